@@ -1,0 +1,1 @@
+"""Trajectories to tables and claims: one module for each kind of figure."""

@@ -1,0 +1,1 @@
+"""Orthonormal bases, and fast ways to work in them."""

@@ -1,0 +1,1 @@
+"""The mathematics that every model shares. It knows nothing of files or Snakemake."""

@@ -1,0 +1,59 @@
+"""One run of the program (1): a start, an observation, and the gradient flow between them."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.fem import FeatureError, Spectrum
+from adaptive_features.core.integrator import Path, integrate
+
+
+class Flow(ABC):
+    """The state is a flat vector. Arguments named `states` have one row for each time."""
+
+    start: Array
+
+    @abstractmethod
+    def velocity(self, state: Array) -> Array:
+        """The state's time derivative."""
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        """Override this to give a Jacobian, a stopping rule or a closed form."""
+        return integrate(self.velocity, self.start, times, rtol=tolerance, atol=tolerance / 100)
+
+    @abstractmethod
+    def spectrum(self, states: Array) -> Spectrum:
+        """The feature map at each time, from which FEM follows."""
+
+    def feature_error(self, states: Array, eps2: float) -> FeatureError:
+        return self.spectrum(states).error(eps2)
+
+    @abstractmethod
+    def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
+        """The `risk` at each time, and the model's own variables."""
+
+    @abstractmethod
+    def coefficients(self, states: Array) -> Array:
+        """The predictor at each time, in the coordinates of `Model.inner_products`."""
+
+    def is_stuck(self, path: Path) -> bool:
+        """Whether the run ended short of where the model should arrive."""
+        return False
+
+    # The rest states the literal equations, against which `check_model` holds the fast ones.
+
+    @abstractmethod
+    def loss(self, parameters: Array) -> float:
+        """The training loss as the paper writes it, up to a constant."""
+
+    def to_parameters(self, state: Array) -> Array:
+        """All trained parameters, where conservation laws make the state smaller."""
+        return state
+
+    def to_state(self, parameters: Array) -> Array:
+        return parameters
+
+    def invariants(self, parameters: Array) -> Array:
+        """Quantities that the flow conserves."""
+        return np.zeros(0)

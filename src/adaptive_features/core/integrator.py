@@ -1,0 +1,71 @@
+"""The one integrator: SciPy's LSODA, which turns implicit when the flow turns stiff."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.integrate import ode
+
+from adaptive_features.core.arrays import Array
+
+MAX_STEPS = 200_000  # between two recorded times
+
+
+@dataclass(frozen=True)
+class Path:
+    """The states at the requested times. They mean nothing unless the status is "ok"."""
+
+    states: Array
+    status: str = "ok"
+    stop_reason: str = "horizon"
+    stop_time: float | None = None  # of an early stop; later states repeat the last one
+
+
+def integrate(
+    velocity: Callable[[Array], Array],
+    start: Array,
+    times: Array,
+    *,
+    rtol: float,
+    atol: float,
+    jacobian: Callable[[Array], Array] | None = None,
+    diagonal: bool = False,
+    stop: Callable[[Array], str | None] | None = None,
+) -> Path:
+    """Solve state′ = velocity(state) from `start` at times[0] = 0.
+
+    `jacobian` may be approximate, since it only steers Newton's iteration. With `diagonal` it
+    returns the diagonal alone. Without it, LSODA takes finite differences. `stop` sees the
+    state at t = 1, 2, 4, … and ends the run by returning a reason.
+    """
+    band = {"lband": 0, "uband": 0} if diagonal else {}
+    solver = ode(
+        lambda _, state: velocity(state),
+        None if jacobian is None else lambda _, state: np.atleast_2d(jacobian(state)),
+    )
+    solver.set_integrator("lsoda", rtol=rtol, atol=atol, nsteps=MAX_STEPS, **band)
+    solver.set_initial_value(start, 0.0)
+
+    checks = set() if stop is None else set(2.0 ** np.arange(np.log2(max(times[-1], 1))))
+    states = np.full((len(times), len(start)), np.nan)
+    states[0] = start
+    step = 1
+    # LSODA only warns when it fails, and a rejected trial step may overflow harmlessly.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", message="lsoda")
+        for time in sorted(checks.union(times[1:].tolist())):
+            state = solver.integrate(time)
+            if not solver.successful():
+                return Path(states, "failed")
+            if time == times[step]:
+                states[step] = state
+                step += 1
+            if stop is not None and time in checks and (reason := stop(state)):
+                states[step:] = state
+                return Path(states, _status(states), reason, time)
+    return Path(states, _status(states))
+
+
+def _status(states: Array) -> str:
+    return "ok" if np.isfinite(states).all() else "failed"

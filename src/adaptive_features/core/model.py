@@ -1,0 +1,94 @@
+"""What a model provides. Its fields are its parameters, validated when it is built."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.flow import Flow
+from adaptive_features.core.streams import Streams
+
+
+class Variable(NamedTuple):
+    """A recorded quantity: its description, and its dimensions within one run."""
+
+    long_name: str
+    dims: tuple[str, ...] = ("step",)
+
+
+class Cost(NamedTuple):
+    """Rough needs of one run, from which jobs are packed and their resources requested."""
+
+    seconds: float = 0.1
+    memory: float = 1e8  # bytes
+    coefficients: int = 1000  # for each recorded time
+
+
+class Settings(BaseModel):
+    """Closed and strictly typed: a misspelt key, or `true` for a number, is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_values(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: _plain(value) for key, value in given.items()}
+
+
+def _plain(value: Any, *, nested: bool = False) -> Any:
+    """Python's own types, hashable, with 1e4 and 1.0 accepted where an integer is due."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple) and not nested:
+        return tuple(_plain(item, nested=True) for item in value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class Model(Settings):
+    """A family of runs. Subclass `FeatureMapModel` instead unless you derive the flow by hand."""
+
+    losses: ClassVar[tuple[str, ...]] = ("population", "sequence", "empirical")
+    tolerance: ClassVar[float] = 1e-6
+    variables: ClassVar[dict[str, Variable]] = {}  # what `Flow.measure` adds to the risk
+    random_truth: ClassVar[bool] = False  # whether each seed draws its own
+
+    sigma: float = Field(1, ge=0, le=1e6, description="standard deviation of the label noise")
+    eps2: float | None = Field(
+        None, gt=0, description="noise level ε² of FEM; unset: σ²/n, or 1/n when σ = 0"
+    )
+
+    def noise_level(self, n: int) -> float:
+        return self.eps2 or (self.sigma**2 or 1) / n
+
+    def default_time(self, n: int) -> tuple[float, float, int]:
+        """The first and last recorded time after t = 0, and the number of times."""
+        return 0.1, 100, 40
+
+    @abstractmethod
+    def flow(self, loss: str, n: int, streams: Streams) -> Flow:
+        """Draw one run's truth, start and observation."""
+
+    def inner_products(self, coefficients: Array) -> Array:
+        """L2 inner products between predictors, given one in each row."""
+        return coefficients @ coefficients.T
+
+    def check(self, loss: str, n: int, save: Collection[str]) -> None:
+        """Raise a `UserError`, before any work, if such a run cannot give true numbers."""
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        return Cost()
+
+    def compile(self) -> None:
+        """Build compiled kernels once, ahead of the jobs that use them."""

@@ -1,0 +1,36 @@
+"""Separate random streams for a run's truth, start and data."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Streams:
+    """No model parameter enters a stream, so the points of a sweep share their draws."""
+
+    seed: int
+    loss: str
+    n: int
+    run: int
+    replicate: int = 0
+
+    def truth(self, *, per_run: bool = False) -> np.random.Generator:
+        return self._generator("truth", *([self.run] if per_run else []))
+
+    def start(self, *, common: bool = False) -> np.random.Generator:
+        return self._generator("common start") if common else self._own("start")
+
+    def data(self, part: str) -> np.random.Generator:
+        """Each part (inputs, noise, …) has its own stream, so a longer draw extends a shorter."""
+        return self._own(f"data/{part}")
+
+    def _own(self, purpose: str) -> np.random.Generator:
+        # n in two words: SeedSequence joins the words of its integers without a separator.
+        n_words = divmod(self.n, 2**32)
+        return self._generator(f"{purpose}/{self.loss}", *n_words, self.replicate, self.run)
+
+    def _generator(self, purpose: str, *labels: int) -> np.random.Generator:
+        key = (zlib.crc32(purpose.encode()), *labels)
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))

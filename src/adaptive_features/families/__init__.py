@@ -1,0 +1,1 @@
+"""What related models have in common: truths, losses and flows."""

@@ -1,0 +1,90 @@
+"""The flows (10), (12) and (15), in which f_j = β_j θ_j b_j^D and the weight is (θ_j b_j^D)².
+
+The conservation laws (40), θ² − β² = λ and b² − Dβ² = b0², leave one unknown for each
+coordinate. The state is u, with β = √λ sinh u and θ = √λ cosh u, so u′ = b^D (h − Gf).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.fem import Spectrum
+from adaptive_features.families.fixed_basis import Coordinates, FixedBasisFlow
+from adaptive_features.families.objectives import Objective
+
+
+class DiagonalFlow(FixedBasisFlow):
+    def __init__(
+        self, coordinates: Coordinates, objective: Objective, depth: int = 0, b0: float = 1.0
+    ) -> None:
+        super().__init__(coordinates, objective)
+        self.lam, self.depth, self.b0 = coordinates.weights, depth, b0
+        self.half_lam = self.lam / 2
+
+    def _beta_squared(self, u: Array) -> Array:
+        return self.lam * np.sinh(u) ** 2
+
+    def _b_squared(self, beta_squared: Array) -> Array:
+        return self.b0**2 + self.depth * beta_squared
+
+    def _gain(self, u: Array) -> Array:
+        """b^D."""
+        return self._b_squared(self._beta_squared(u)) ** (self.depth / 2)
+
+    def coefficients(self, states: Array) -> Array:
+        beta_theta = self.half_lam * np.sinh(2 * states)
+        return beta_theta * self._gain(states) if self.depth else beta_theta
+
+    def velocity(self, state: Array) -> Array:
+        beta_theta = self.half_lam * np.sinh(2 * state)
+        if self.depth == 0:
+            return self.objective.descent(beta_theta)
+        gain = self._gain(state)
+        return gain * self.objective.descent(gain * beta_theta)
+
+    def jacobian_diagonal(self, state: Array) -> Array:
+        beta_squared = self._beta_squared(state)
+        theta_squared, b_squared = self.lam + beta_squared, self._b_squared(beta_squared)
+        through_b = self.depth**2 * theta_squared * beta_squared / b_squared
+        return -(b_squared**self.depth) * (theta_squared + beta_squared + through_b)
+
+    def closed_form(self, z: Array, times: Array) -> Array | None:
+        if self.depth:
+            return None
+        # e^(2u) − 1 solves a Riccati equation. This form of its solution never cancels.
+        a, lam = np.abs(z), self.lam
+        rate = np.hypot(2 * a, lam)
+        steady, fading = lam * (1 + lam / (rate + 2 * a)), 2 * a * (1 + 2 * a / (rate + lam))
+        exponent = -rate * times
+        growth = -4 * a * np.expm1(exponent) / (steady + fading * np.exp(exponent))
+        return np.sign(z) / 2 * np.log1p(growth)
+
+    def weights(self, states: Array) -> Array:
+        beta_squared = self._beta_squared(states)
+        theta_squared = self.lam + beta_squared
+        if self.depth == 0:
+            return theta_squared
+        return theta_squared * self._b_squared(beta_squared) ** self.depth
+
+    def spectrum(self, states: Array) -> Spectrum:
+        spectrum = super().spectrum(states)
+        if np.ptp(self.lam) > 0:
+            return spectrum
+        # With equal λ the weights tie in floating point at small t, while |u| does not.
+        return replace(spectrum, ranking=np.abs(states))
+
+    def to_parameters(self, state: Array) -> Array:
+        beta, theta = np.sqrt(self.lam) * np.sinh(state), np.sqrt(self.lam) * np.cosh(state)
+        return np.concatenate([beta, theta, np.sqrt(self._b_squared(beta**2))])
+
+    def to_state(self, parameters: Array) -> Array:
+        return np.arcsinh(parameters[: len(self.lam)] / np.sqrt(self.lam))
+
+    def loss(self, parameters: Array) -> float:
+        beta, theta, b = parameters.reshape(3, -1)
+        return self.objective.loss(beta * theta * b**self.depth)
+
+    def invariants(self, parameters: Array) -> Array:
+        beta, theta, b = parameters.reshape(3, -1)
+        return np.concatenate([theta**2 - beta**2, b**2 - self.depth * beta**2])

@@ -1,0 +1,147 @@
+"""Gradient flow of the rank-r student W = W₁W₂ᵀ, whose matrix is A = WᵀW/m.
+
+C = W₁ᵀW₁ − W₂ᵀW₂ is conserved, so W₂ alone is the state. With M = (W₂ᵀW₂ + C)/m, the network
+is A = W₂MW₂ᵀ and the flow is W₂′ = −2 S W₂ M, where S = ∂L/∂A.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.fem import FeatureError, Spectrum
+from adaptive_features.core.flow import Flow
+from adaptive_features.core.integrator import Path, integrate
+from adaptive_features.families import quadratic_theory as theory
+from adaptive_features.families.quadratic_losses import MatrixLoss
+from adaptive_features.families.tangent_features import tangent_spectrum
+
+FITTED = 1e-8  # training loss, relative to that of f = 0
+STATIONARY = 1e-3  # relative change of A and of the loss while t doubles
+
+
+def has_dense_jacobian(d: int, rank: int) -> bool:
+    return d <= 48 and d * rank <= 1200
+
+
+@dataclass(frozen=True)
+class Stopping:
+    early: bool = True
+    budget: float = math.inf  # evaluations of the velocity
+
+
+class QuadraticFlow(Flow):
+    def __init__(
+        self, teacher: Array, w1: Array, w2: Array, objective: MatrixLoss, stopping: Stopping
+    ) -> None:
+        self.teacher, self.objective, self.stopping = teacher, objective, stopping
+        self.m, self.shape = len(w1), w2.shape
+        self.imbalance = w1.T @ w1 - w2.T @ w2
+        self.start = w2.ravel()
+        self.evaluations = 0
+
+    def mixing(self, w2: Array) -> Array:
+        return (w2.mT @ w2 + self.imbalance) / self.m
+
+    def matrices(self, states: Array) -> Array:
+        w2 = states.reshape(*states.shape[:-1], *self.shape)
+        return w2 @ self.mixing(w2) @ w2.mT
+
+    def velocity(self, state: Array) -> Array:
+        self.evaluations += 1
+        w2 = state.reshape(self.shape)
+        return -2 * self.objective.gradient_times(w2, w2 @ self.mixing(w2)).ravel()
+
+    def jacobian(self, state: Array) -> Array:
+        """Exact: each factor of S·W₂·M differentiated along every entry of W₂."""
+        (d, rank), w2 = self.shape, state.reshape(self.shape)
+        mixing = self.mixing(w2)
+        mixed, gradient = w2 @ mixing, self.objective.gradient(w2 @ mixing @ w2.T)
+        changes = np.eye(d * rank).reshape(-1, d, rank)
+        half = w2.T @ changes / self.m
+        mixed_changes = changes @ mixing + w2 @ (half + half.mT)
+        matrix_changes = theory.flatten(mixed_changes @ w2.T + mixed @ changes.mT)
+        # ⟨dS·W₂M, E⟩ = ⟨dS, sym(E (W₂M)ᵀ)⟩ for each entry E of W₂.
+        probes = changes @ mixed.T
+        through_s = theory.flatten(probes + probes.mT) @ self.objective.curvature(matrix_changes).T
+        return -through_s - 2 * (gradient @ mixed_changes).reshape(d * rank, -1).T
+
+    def jacobian_diagonal(self, state: Array) -> Array:
+        """Of the population loss at zero residual, for networks too large for the whole."""
+        w2 = state.reshape(self.shape)
+        mixed = w2 @ self.mixing(w2)
+        return np.tile(-4 * np.sum(mixed**2, axis=0), len(w2))
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        self.evaluations = 0
+        self.checked: tuple[Array, float] | None = None
+        dense = has_dense_jacobian(*self.shape)
+        return integrate(
+            self.velocity,
+            self.start,
+            times,
+            rtol=tolerance,
+            atol=tolerance,
+            jacobian=self.jacobian if dense else self.jacobian_diagonal,
+            diagonal=not dense,
+            stop=self._reason_to_stop,
+        )
+
+    def _reason_to_stop(self, state: Array) -> str | None:
+        """Called each time t doubles."""
+        matrix = self.matrices(state)
+        loss = self.objective.value(matrix)
+        previous, self.checked = self.checked, (matrix, loss)
+        if self.stopping.early and loss < FITTED * self.objective.value(0 * matrix):
+            return "fitted"
+        if self.stopping.early and previous is not None:
+            moved = np.linalg.norm(matrix - previous[0]) / np.linalg.norm(matrix)
+            if moved < STATIONARY and previous[1] - loss < STATIONARY * loss:
+                return "stationary"
+        return "budget" if self.evaluations > self.stopping.budget else None
+
+    def is_stuck(self, path: Path) -> bool:
+        return self.stopping.early and path.stop_reason in ("horizon", "budget")
+
+    def spectrum(self, states: Array) -> Spectrum:
+        distinct, positions = np.unique(states, axis=0, return_inverse=True)
+        factors = distinct.reshape(-1, *self.shape)
+        each = [tangent_spectrum(w2, self.mixing(w2), self.m, self.teacher) for w2 in factors]
+        return Spectrum(
+            np.array([spectrum.weights for spectrum in each])[positions],
+            np.array([spectrum.energy for spectrum in each])[positions],
+            np.array([spectrum.projection for spectrum in each])[positions],
+            each[0].counts,
+        )
+
+    def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
+        matrices = self.matrices(states)
+        return {
+            "risk": theory.squared_norm(matrices - self.teacher),
+            "training_loss": np.array([self.objective.value(matrix) for matrix in matrices]),
+        }
+
+    def coefficients(self, states: Array) -> Array:
+        return theory.l2_coordinates(self.matrices(states))
+
+    def _factors(self, parameters: Array) -> tuple[Array, Array]:
+        rows = parameters.reshape(-1, self.shape[1])
+        return rows[: self.m], rows[self.m :]
+
+    def to_parameters(self, state: Array) -> Array:
+        """W₁ is known up to a rotation of the neurons, which changes nothing."""
+        w1 = np.zeros((self.m, self.shape[1]))
+        w1[: self.shape[1]] = np.linalg.cholesky(self.m * self.mixing(state.reshape(self.shape))).T
+        return np.append(w1, state)
+
+    def to_state(self, parameters: Array) -> Array:
+        return self._factors(parameters)[1].ravel()
+
+    def loss(self, parameters: Array) -> float:
+        w1, w2 = self._factors(parameters)
+        return self.objective.value(theory.network_matrix(w1 @ w2.T))
+
+    def invariants(self, parameters: Array) -> Array:
+        w1, w2 = self._factors(parameters)
+        return (w1.T @ w1 - w2.T @ w2).ravel()

@@ -1,0 +1,1 @@
+"""Tables to pictures. Nothing here computes a number."""

@@ -1,0 +1,38 @@
+"""Diagonal adaptive features Φ = (θ_j b_j^D e_j): (11) and (12) at D = 0, else (14) and (15)."""
+
+import math
+
+from pydantic import Field
+
+from adaptive_features.core.flow import Flow
+from adaptive_features.core.model import Cost
+from adaptive_features.core.streams import Streams
+from adaptive_features.families.cosine_regression import CosineModel
+from adaptive_features.families.diagonal_flow import DiagonalFlow
+
+
+class Diagonal(CosineModel):
+    """Trained feature weights in a fixed basis, (12) and (15)."""
+
+    depth: int = Field(0, ge=0, le=8, description="D, the number of extra layers")
+    b0: float | None = Field(None, gt=0, description="start of b; unset: n^−1/(2(D+2))")
+    c: float = Field(4, gt=0, description="training ends at t* = c·n^((D+1)/(D+2))/√log n")
+
+    def initial_b(self, n: int) -> float:
+        return self.b0 or n ** (-1 / (2 * (self.depth + 2)))
+
+    def default_time(self, n: int) -> tuple[float, float, int]:
+        """Up to t* of Theorems 4 and 5."""
+        exponent = (self.depth + 1) / (self.depth + 2)
+        return 0.5, self.c * n**exponent / math.sqrt(math.log(max(n, 2))), 40
+
+    def reach(self, n: int) -> float:
+        """The last signal above the noise sits at n^(q/(p+1)); by t* only earlier ones grow."""
+        return n ** (self.q / (self.p + 1)) / 4 - 1e-6  # less than rounding up by accident
+
+    def flow(self, loss: str, n: int, streams: Streams) -> Flow:
+        return DiagonalFlow(*self.observe(loss, n, streams), self.depth, self.initial_b(n))
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        cost = super().cost(loss, n, steps)
+        return cost._replace(seconds=cost.seconds + 2e-5 * cost.coefficients * (self.depth > 0))

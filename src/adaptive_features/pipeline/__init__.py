@@ -1,0 +1,1 @@
+"""From a configuration to jobs, and from finished jobs to published results."""
