@@ -1,0 +1,269 @@
+# Every experiment and figure of both papers. Neither paper states its settings: these are ours.
+# docs/configuration.md lists the keys, and `afp list` each model's parameters and defaults.
+
+seed: 0
+block: 100 # seeds in one job
+
+experiments:
+  # ---- Li and Lin, Figures 2 to 4
+  diagonal:
+    model: diagonal
+    losses: [empirical, sequence]
+    n: [250, 1000, 4000, 16000]
+    runs: 200
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
+  single_index:
+    model: single_index
+    losses: [empirical, sequence]
+    n: [200, 800, 3200, 12800]
+    runs: 200
+    parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
+    save: [coefficients]
+  single_index_common:
+    model: single_index
+    losses: [empirical, sequence]
+    n: [200, 800, 3200, 12800]
+    runs: 200
+    parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5, start: common}
+  # Coefficient paths of the cosine models are large, so these two stop at n = 4000.
+  fixed_paths:
+    model: fixed
+    losses: [empirical, sequence]
+    n: [250, 1000, 4000]
+    runs: 200
+    time: {stop: 100}
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 1}
+    save: [coefficients]
+  diagonal_paths:
+    model: diagonal
+    losses: [empirical, sequence]
+    n: [250, 1000, 4000]
+    runs: 200
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
+    save: [coefficients]
+
+  # ---- Theorems 3 and 11. The weak signal lies outside their hypotheses at these n.
+  sparse:
+    model: sparse
+    losses: [empirical, sequence]
+    n: [100, 200, 400]
+    runs: 100
+    parameters: {s: 5, signal: [0.25, 1]}
+
+  # ---- Theorem 4. Coordinates beyond the truncation are sampled, not dropped.
+  rates:
+    model: diagonal
+    losses: [sequence]
+    n: [1e4, 3e4, 1e5, 3e5, 1e6, 3e6, 1e7, 3e7, 1e8]
+    runs: 40
+    time: {points: 1} # t = 0 and t*
+    parameters: {p: [2, 4], q: [2, 3], gamma: 2, c: 4, tail: sampled}
+  # These two train past the best stopping time.
+  oracle_adaptive: &oracle
+    model: diagonal
+    losses: [sequence]
+    n: [1e3, 1e4, 1e5, 1e6, 1e7]
+    runs: 20
+    time: {start: 5, points: 30}
+    parameters: {p: [2, 4], q: [2, 3], gamma: 2, c: 11, tail: sampled}
+  oracle_fixed:
+    <<: *oracle
+    model: fixed
+    parameters: {p: [2, 4], q: [2, 3], gamma: 2, c: 20, tail: sampled}
+  # The grid of Li and Lin (2024), appendix C.
+  published_rates:
+    model: diagonal
+    losses: [sequence]
+    n: [2000, 2500, 3000, 3500, 4000]
+    runs: 100
+    time: {start: 10, points: 30}
+    parameters: {p: [1, 3], q: [1, 1.5, 2], gamma: 2, c: 16}
+
+  # ---- Theorems 5 and 12. Depth shows in the rate only when the weights decay slowly.
+  depth_rates:
+    model: diagonal
+    losses: [sequence]
+    n: [1e4, 1e5, 1e6, 1e7, 1e8]
+    runs: 20
+    time: {points: 1}
+    parameters: {p: 4, q: 4, gamma: 1.1, c: 4, depth: [0, 1, 2], tail: sampled}
+  depth_empirical:
+    model: diagonal
+    losses: [empirical]
+    n: [250, 500, 1000, 2000, 4000, 8000]
+    runs: 30
+    parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1, 2]}
+  depth_sequence:
+    model: diagonal
+    losses: [sequence]
+    n: [8000]
+    runs: 100
+    parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1, 2]}
+
+  # ---- Theorems 6, 7, 9 and 10. Every n lies inside their regimes.
+  single_dynamics: &dynamics
+    model: single_index
+    losses: [population, sequence]
+    n: [1e4, 1e5, 1e6, 1e7, 1e8]
+    runs: 100
+    time: {start: 0.1, stop: 1e5, points: 150}
+    parameters: {d: 8, r0: [1, 2]}
+  multi_dynamics:
+    <<: *dynamics
+    model: multi_index
+    parameters: {d: 6, p: 2}
+  single_escape:
+    model: single_index
+    losses: [population]
+    n: [1e4] # sets only FEM's noise level
+    runs: 100
+    time: {start: 0.5, stop: 1e10, points: 150}
+    parameters: {d: [16, 64, 256, 1024, 4096], r0: [1, 2, 3]}
+  multi_escape:
+    model: multi_index
+    losses: [population]
+    n: [1e4]
+    runs: 100
+    time: {start: 0.5, stop: 1e11, points: 150}
+    parameters: {d: [8, 16, 32, 64, 128], p: 2, m0: [2, 4]}
+
+  # ---- The critical n for the link H_r0, from the typical overlap d^-1/2
+  critical_1: &critical
+    model: single_index
+    losses: [sequence]
+    n: [4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072, 262144]
+    n_window: {parameter: d, power: 1, low: 0.5, high: 16}
+    runs: 100
+    time: {stop: 1e5, points: 1}
+    parameters: {d: [8, 16, 32, 64], r0: 1, degree: 1, sigma: 1, start: common}
+  critical_2:
+    <<: *critical
+    n_window: {parameter: d, power: 2, low: 0.5, high: 16}
+    parameters: {d: [8, 16, 32, 64], r0: 2, degree: 2, sigma: 1, start: common}
+  critical_3:
+    <<: *critical
+    n_window: {parameter: d, power: 3, low: 0.25, high: 8}
+    parameters: {d: [12, 17, 24, 34], r0: 3, degree: 3, sigma: 1, start: common}
+  # Corollary 8. Degrees past 8 have weights below 1.3e-4 and would hardly move by t = 100.
+  smoothness:
+    model: single_index
+    losses: [sequence]
+    n: [1e3, 1e4, 1e5, 1e6, 1e7]
+    runs: 40
+    time: {stop: 100, points: 1}
+    parameters: {d: 5, degree: 8, gamma: 1, alpha: [0.5, 2], infinite_link: true}
+
+  # ---- Equations (8) and (5)
+  fixed:
+    model: fixed
+    losses: [empirical, sequence]
+    n: [250, 1000, 4000, 16000]
+    runs: 200
+    time: {points: 1}
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 1}
+  diagonal_frozen: &frozen
+    model: diagonal
+    losses: [sequence]
+    n: [250, 1000, 4000]
+    runs: 40
+    time: {points: 20}
+    save: [frozen_risk]
+  single_index_frozen:
+    <<: *frozen
+    model: single_index
+    n: [200, 800, 3200]
+
+  # ---- Our question: do the losses also fluctuate alike? The corrected loss needs J well below n.
+  fixed_fluctuations: &fluctuations
+    model: fixed
+    losses: [empirical, sequence, corrected]
+    n: [1000, 4000, 16000]
+    runs: 400
+    block: 200
+    time: {start: 0.1, stop: 100, points: 10}
+    parameters: {sigma: 0.3, J: 128, cut_truth: true}
+    save: [coefficients]
+  fixed_null: &null_copy
+    <<: *fluctuations
+    losses: [empirical]
+    replicate: 1
+  fixed_control: &control
+    <<: *fluctuations
+    losses: [sequence]
+    parameters: {sigma: 0.6, J: 128, cut_truth: true}
+  diagonal_fluctuations: {<<: *fluctuations, model: diagonal}
+  diagonal_null: {<<: *null_copy, model: diagonal}
+  diagonal_control: {<<: *control, model: diagonal}
+
+  # ---- The poster. Its own size, d = 200, is in the `cluster` preset.
+  teachers: # only the teachers are wanted, so the students hardly train
+    model: quadratic
+    losses: [population]
+    n: [1]
+    runs: 20
+    time: {stop: 0.01, points: 1}
+    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95]}
+  quadratic:
+    model: quadratic
+    losses: [empirical]
+    n: [10, 20, 40, 60, 80, 100, 120, 140, 160, 182, 210, 300, 500, 1000, 2000]
+    runs: 10
+    time: {points: 1}
+    parameters: {d: 20, m_star: 12, r: [2, 4, 8, 20], phi: [0, 0.3, 0.5, 0.8]}
+  quadratic_plateau:
+    model: quadratic
+    losses: [population]
+    n: [1000]
+    runs: 10
+    time: {points: 1}
+    parameters: {d: 20, m_star: 12, r: [1, 2, 3, 4, 6, 8, 10], phi: [0, 0.3, 0.5, 0.8]}
+  quadratic_recovery:
+    model: quadratic
+    losses: [empirical]
+    n: [14, 18, 22, 26, 32, 38, 44, 50, 56, 62, 68, 74, 80, 86, 94]
+    runs: 12
+    time: {points: 1}
+    parameters: {d: 12, r: 12, phi: 0, m_star: [1, 3, 6, 12, 18]}
+  quadratic_paths:
+    model: quadratic
+    losses: [empirical]
+    n: [100, 300, 1000]
+    runs: 10
+    time: {start: 0.03, stop: 3000, points: 26}
+    parameters: {d: 20, m_star: 12, r: [4, 8], phi: [0, 0.8]}
+
+# A figure's kind is its name, unless `kind` says otherwise.
+figures:
+  fem_decay: {experiments: [diagonal, single_index]}
+  path_equivalence: {experiments: [fixed_paths, diagonal_paths, single_index]}
+  fem_equivalence: {experiments: [diagonal, single_index, single_index_common]}
+  sparse_recovery: {experiments: [sparse]}
+  convergence_rates: {experiments: [rates, oracle_fixed, oracle_adaptive]}
+  published_rates: {kind: oracle_risk, experiments: [published_rates]}
+  depth: {experiments: [depth_rates, depth_empirical, depth_sequence]}
+  index_dynamics: {experiments: [single_dynamics, multi_dynamics]}
+  escape_time: {experiments: [single_escape, multi_escape]}
+  index_sample_complexity: {experiments: [critical_1, critical_2, critical_3, smoothness]}
+  risk_equivalence:
+    experiments: [fixed, diagonal, single_index, diagonal_frozen, single_index_frozen]
+  fluctuation_equivalence:
+    experiments:
+      [fixed_fluctuations, fixed_null, fixed_control, diagonal_fluctuations, diagonal_null, diagonal_control]
+    margin: 0.02 # on the scale-free distance H
+  teacher_spectrum: {experiments: [teachers]}
+  quadratic_sample_complexity: {experiments: [quadratic]}
+  rank_tradeoff:
+    experiments: [quadratic_plateau, quadratic]
+    target: 0.3 # risk over Var f*
+  recovery_threshold: {experiments: [quadratic_recovery]}
+  quadratic_fem: {experiments: [quadratic_paths]}
+
+style: {width: 7, panel_height: 2.1, font_size: 8, dpi: 150, formats: [pdf, png]}
+
+execution:
+  pack_seconds: 40 # shorter jobs share a process; 0 gives each job its own
+  threads: 1
+  # slurm_account: my_account
+  # slurm_partition: my_partition
+
+limits: {jobs: 100000, memory_gb: 32, file_gb: 4}

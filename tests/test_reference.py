@@ -162,7 +162,9 @@ def test_quadratic_flow(case):
     model = Quadratic(d=d, m=m, r=r, m_star=len(teacher), stop_early=False)
     samples = SampleLoss(array(case["X"]), array(case["y"]))
     flow = StudentFlow(model, theory.network_matrix(teacher), w1, w2, samples)
-    expected = {key: array([row[key] for row in case["trajectory"]]) for key in case["trajectory"][0]}
+    expected = {
+        key: array([row[key] for row in case["trajectory"]]) for key in case["trajectory"][0]
+    }
     states = solve(flow, expected["t"])
     measured = flow.measure(states, flow.feature_error(states, 1.0), 1.0)
     assert_close(states.reshape(-1, d, r), expected["W2"])
@@ -177,5 +179,7 @@ def test_quadratic_flow(case):
         return np.append(-2 / m * first @ second.T @ gradient @ second, flow.velocity(state))
 
     span, times = (0, expected["t"][-1]), expected["t"]
-    both = solve_ivp(with_first_layer, span, np.append(w1, w2), "DOP853", times, rtol=1e-11, atol=1e-12)
+    both = solve_ivp(
+        with_first_layer, span, np.append(w1, w2), "DOP853", times, rtol=1e-11, atol=1e-12
+    )
     assert_close(both.y[: m * r].T.reshape(-1, m, r), expected["W1"])

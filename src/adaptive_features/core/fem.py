@@ -44,8 +44,7 @@ class Spectrum:
 
         # Cut i drops the i lightest features. Summing from that end keeps a tiny bias exact.
         bias = _running_total(_reorder(self.energy, order))
-        dropped = _running_total(counts)
-        selected = dropped[..., -1:] - dropped
+        selected = _running_total(counts[..., ::-1])[..., ::-1]
         allowed = np.ones((*order.shape[:-1], order.shape[-1] + 1), dtype=bool)
         allowed[..., :-1] = weights > 0
         allowed[..., 1:-1] &= ranking[..., 1:] > ranking[..., :-1]

@@ -75,7 +75,7 @@ class CosineModel(Model):
     def _least_truncation(self, n: int, *, sampled: bool) -> int:
         kept, fem = self.initial_optimum(n)
         if sampled:
-            return max(math.ceil(1.25 * kept), 2 * far_nulls.LARGEST)
+            return max(math.ceil(2 * kept), 2 * far_nulls.LARGEST)
         # FEM/ε² features at most are worth keeping. Leave room for thrice as many.
         return math.ceil(3 * fem / self.noise_level(n))
 
@@ -128,7 +128,9 @@ class CosineModel(Model):
         indices, sizes = self.signals(count)
         truth = np.zeros(size)
         truth[indices.astype(int) - 1] = sizes
-        near = Coordinates(np.arange(1.0, size + 1) ** -self.gamma, truth, self.energy_beyond(count))
+        near = Coordinates(
+            np.arange(1.0, size + 1) ** -self.gamma, truth, self.energy_beyond(count)
+        )
 
         if loss == "empirical":
             return near, CosineSamples(*self.draw_samples(n, count, streams), size)
@@ -169,13 +171,14 @@ class CosineModel(Model):
         indices, sizes = (values[inside:] for values in self.signals(count))
         far_z = sequence_objective(sizes, noise_scale, streams.data("far signals")).z
         nulls = far_nulls.draw_far_nulls(len(z), streams.data("far nulls"))
-        multiplicity = np.append(np.ones(len(z) + len(sizes)), nulls.multiplicity)
+        ones = np.ones(len(z) + len(sizes))
         coordinates = Coordinates(
             np.append(near.weights, np.append(indices, nulls.indices) ** -self.gamma),
             np.concatenate([near.truth, sizes, np.zeros(len(nulls.noise))]),
             self.energy_beyond(count),
-            multiplicity,
-            np.flatnonzero(multiplicity == 0),
+            np.append(ones, nulls.counts),
+            np.append(ones, nulls.multiplicity),
+            len(ones) + np.flatnonzero(nulls.counts + nulls.multiplicity == 0),
         )
         return coordinates, Sequence(np.concatenate([z, far_z, noise_scale * nulls.noise]))
 

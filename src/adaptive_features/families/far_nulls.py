@@ -6,8 +6,12 @@ indices (2^k J, 2^(k+1) J] needs only:
 
 - its largest noises, drawn as order statistics;
 - a sentinel, with the block's largest λ and the least of those noises, whose weight bounds all
-  the others. While it stays below the best threshold, FEM is that of the infinite model;
+  the others from above;
+- a few noiseless floors, which bound the others' weights from below and carry their number;
 - a stratified sample of the others, weighted so that their share of the risk is unbiased.
+
+With the floors, the error at every threshold is a lower bound, and above the sentinels it is
+exact. So while the best threshold lies above them, FEM is that of the infinite model.
 """
 
 from typing import NamedTuple
@@ -19,14 +23,16 @@ from adaptive_features.core.arrays import Array
 
 LARGEST = 48
 SAMPLED = 12
+FLOORS = 8
 LAST_INDEX = 2.0**50
-MAX_COUNT = (LARGEST + 1 + SAMPLED) * 50
+MAX_COUNT = (LARGEST + SAMPLED + FLOORS + 1) * 50
 
 
 class FarNulls(NamedTuple):
     indices: Array
     noise: Array  # in standard deviations; its sign affects neither FEM nor risk
-    multiplicity: Array  # zero for the sentinels
+    counts: Array  # how many coordinates each stands for in FEM
+    multiplicity: Array  # and in the risk; both are zero for the sentinels
 
 
 def draw_far_nulls(truncation: int, rng: np.random.Generator) -> FarNulls:
@@ -40,9 +46,15 @@ def draw_far_nulls(truncation: int, rng: np.random.Generator) -> FarNulls:
     sampled = bound ** ((np.arange(SAMPLED) + rng.random((blocks, SAMPLED))) / SAMPLED)
     represented = (sizes - LARGEST) / (1 - bound) * sampled * -np.log(bound) / SAMPLED
 
-    indices = sizes * (1 + rng.random((blocks, LARGEST + SAMPLED)))
-    return FarNulls(
-        np.hstack([indices, sizes + 1]).ravel(),
-        -ndtri(np.hstack([largest, sampled, bound]) / 2).ravel(),
-        np.hstack([np.ones_like(largest), represented, np.zeros_like(bound)]).ravel(),
+    positions = sizes * (1 + rng.random((blocks, LARGEST + SAMPLED)))
+    edges = 2 ** (np.arange(FLOORS + 1) / FLOORS)
+    groups = [  # indices, tail probabilities, counts, multiplicity
+        (positions[:, :LARGEST], largest, 1, 1),
+        (positions[:, LARGEST:], sampled, 0, represented),
+        (sizes * edges[1:], 1, (sizes - LARGEST) * np.diff(edges), 0),
+        (sizes + 1, bound, 0, 0),
+    ]
+    indices, tails, counts, multiplicity = np.hstack(
+        [np.reshape(np.broadcast_arrays(*group), (4, -1)) for group in groups]
     )
+    return FarNulls(indices, -ndtri(tails / 2), counts, multiplicity)

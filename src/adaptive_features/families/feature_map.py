@@ -15,17 +15,13 @@ import numpy as np
 from pydantic import Field
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.errors import UserError
+from adaptive_features.core.errors import JAX_MISSING, UserError
 from adaptive_features.core.fem import FeatureError, Spectrum, sampled_spectrum
 from adaptive_features.core.flow import Flow
 from adaptive_features.core.integrator import Path, integrate
 from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.streams import Streams
 
-JAX_MISSING = (
-    "this model needs JAX. Install it with `pip install '.[jax]'` in the adaptive-features "
-    "checkout, or with `pip install jax`."
-)
 DENSE_JACOBIAN_LIMIT = 1000  # parameters
 
 
@@ -175,7 +171,10 @@ class FeatureMapFlow(Flow):
         velocity, dense = self.velocity, len(self.start) <= DENSE_JACOBIAN_LIMIT
         if self.frozen:  # then the flow is linear in β
             features = self.features(self.start, self.x)
-            gram, correlations = features.T @ features / len(self.y), self.y @ features / len(self.y)
+            gram, correlations = (
+                features.T @ features / len(self.y),
+                self.y @ features / len(self.y),
+            )
 
             def velocity(state: Array) -> Array:
                 return correlations - gram @ state

@@ -20,7 +20,8 @@ class Coordinates:
     weights: Array  # λ_j
     truth: Array  # f*_j
     tail: float = 0.0  # the truth's energy outside these coordinates
-    multiplicity: Array | float = 1.0  # how many coordinates each represents in the risk
+    counts: Array | None = None  # how many coordinates each stands for in FEM
+    multiplicity: Array | float = 1.0  # and in the risk
     sentinels: Array | None = None  # indices whose weights bound those of omitted coordinates
 
 
@@ -59,7 +60,8 @@ class FixedBasisFlow(Flow):
         )
 
     def spectrum(self, states: Array) -> Spectrum:
-        return Spectrum(self.weights(states), self.coordinates.truth**2, self.coordinates.tail)
+        space = self.coordinates
+        return Spectrum(self.weights(states), space.truth**2, space.tail, space.counts)
 
     def feature_error(self, states: Array, eps2: float) -> FeatureError:
         spectrum = self.spectrum(states)
@@ -67,7 +69,7 @@ class FixedBasisFlow(Flow):
         # Null coordinates below the best threshold cannot change FEM. Above it, leaving them
         # out would flatter the rate.
         sentinels = self.coordinates.sentinels
-        if sentinels is not None and np.any(spectrum.weights[..., sentinels].T >= error.threshold):
+        if sentinels is not None and np.any(error.threshold <= spectrum.weights[..., sentinels].T):
             raise UserError(
                 "the truncation is too small: omitted coordinates learned enough noise to pass "
                 "the best threshold. Raise J, or stop earlier."

@@ -207,7 +207,9 @@ class IndexModel(Model):
     def flow(self, loss: str, n: int, streams: Streams) -> Flow:
         # Every law here is rotation invariant, so W* may be the first axes.
         truth = np.eye(self.directions, self.d)
-        flow = self.build_flow(truth, self._draw_start(truth, streams), np.zeros(0), self.noise_level(n))
+        flow = self.build_flow(
+            truth, self._draw_start(truth, streams), np.zeros(0), self.noise_level(n)
+        )
         if loss == "sequence":
             scales = noise_field.normalisers(self.d, self.degree)
             noise = streams.data("noise").standard_normal(len(scales))

@@ -56,16 +56,19 @@ class QuadraticFlow(Flow):
     def jacobian(self, state: Array) -> Array:
         """Exact: each factor of S·W₂·M differentiated along every entry of W₂."""
         (d, rank), w2 = self.shape, state.reshape(self.shape)
-        mixing = self.mixing(w2)
-        mixed, gradient = w2 @ mixing, self.objective.gradient(w2 @ mixing @ w2.T)
-        changes = np.eye(d * rank).reshape(-1, d, rank)
-        half = w2.T @ changes / self.m
-        mixed_changes = changes @ mixing + w2 @ (half + half.mT)
-        matrix_changes = theory.flatten(mixed_changes @ w2.T + mixed @ changes.mT)
-        # ⟨dS·W₂M, E⟩ = ⟨dS, sym(E (W₂M)ᵀ)⟩ for each entry E of W₂.
-        probes = changes @ mixed.T
-        through_s = theory.flatten(probes + probes.mT) @ self.objective.curvature(matrix_changes).T
-        return -through_s - 2 * (gradient @ mixed_changes).reshape(d * rank, -1).T
+        mixing, projector = self.mixing(w2), w2 @ w2.T / self.m
+        mixed = w2 @ mixing
+        gradient = self.objective.gradient(mixed @ w2.T)
+        at_fixed_mixing = theory.symmetric_outer(np.eye(d), mixed)
+        matrix_changes = at_fixed_mixing + theory.symmetric_outer(projector, w2)
+        jacobian = -at_fixed_mixing.T @ self.objective.curvature(matrix_changes)
+
+        # The rest vanishes with S. Axes: row and column of the velocity, then of the entry.
+        rest = jacobian.reshape(d, rank, d, rank)
+        rest -= np.einsum("ji,ba->jbia", 2 * gradient, mixing)
+        rest -= np.einsum("ja,ib->jbia", 2 / self.m * gradient @ w2, w2)
+        rest[:, range(rank), :, range(rank)] -= 2 * gradient @ projector
+        return jacobian
 
     def jacobian_diagonal(self, state: Array) -> Array:
         """Of the population loss at zero residual, for networks too large for the whole."""

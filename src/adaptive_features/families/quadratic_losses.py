@@ -23,7 +23,7 @@ class MatrixLoss(ABC):
 
     @abstractmethod
     def curvature(self, changes: Array) -> Array:
-        """The Hessian applied to flattened changes of A, one in each row."""
+        """The Hessian applied to flattened changes of A, one in each column."""
 
 
 class SequenceLoss(MatrixLoss):
@@ -40,7 +40,7 @@ class SequenceLoss(MatrixLoss):
 
     def curvature(self, changes: Array) -> Array:
         trace = flatten(self.identity)
-        return 2 * changes + np.outer(changes @ trace, trace)
+        return 2 * changes + np.outer(trace, trace @ changes)
 
 
 class SampleLoss(MatrixLoss):
@@ -72,4 +72,4 @@ class SampleLoss(MatrixLoss):
         return design.T @ design / len(self.y)
 
     def curvature(self, changes: Array) -> Array:
-        return changes @ self.hessian
+        return self.hessian @ changes

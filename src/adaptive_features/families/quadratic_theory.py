@@ -89,6 +89,13 @@ def flatten(matrices: Array) -> Array:
     return matrices[..., rows, columns] * scales
 
 
+def symmetric_outer(left: Array, right: Array) -> Array:
+    """The flattened uvᵀ + vuᵀ, in a column for each column u of `left` and v of `right`."""
+    rows, columns, scales = triangle(len(left))
+    pairs = np.stack([left[rows], left[columns]], axis=-1) * scales[:, None, None]
+    return (pairs @ np.stack([right[columns], right[rows]], axis=1)).reshape(len(rows), -1)
+
+
 def l2_coordinates(matrices: Array) -> Array:
     """(tr A, √2 A_ii, 2 A_ij), in which L2 is Euclidean."""
     trace = np.linalg.trace(matrices)[..., None]

@@ -19,7 +19,7 @@ from adaptive_features.families.quadratic_losses import MatrixLoss, SampleLoss, 
 class Quadratic(Model):
     """A low-rank quadratic network W = W₁W₂ᵀ, with a 2D AR(1) teacher."""
 
-    tolerance: ClassVar[float] = 1e-5
+    tolerance: ClassVar[float] = 3e-5
     random_truth: ClassVar[bool] = True
     variables: ClassVar[dict[str, Variable]] = {
         "training_loss": Variable("the loss that is being minimised"),
@@ -102,8 +102,8 @@ class Quadratic(Model):
         samples = n if loss == "empirical" else self.d
         memory = 40 * samples * self.d + 40 * steps * self.d**2
         if has_dense_jacobian(self.d, self.r):
-            seconds = 0.02 + 1e-6 * size**2 + 3e-7 * samples * size
-            memory += 60 * size * self.d**2 + 24 * entries * (samples + entries)
+            seconds = 0.02 + 1.2e-6 * size**2 + 2e-7 * samples * size
+            memory += 30 * size * self.d**2 + 24 * entries * (samples + entries)
         else:
             seconds = 0.02 + 2e-5 * samples * size
         block = self.r * (self.r + 1) // 2 * self.tangent_fem

@@ -1,0 +1,89 @@
+"""Theorem 5: rates by depth. Theorem 12: the staircase under the empirical loss."""
+
+import numpy as np
+
+from adaptive_features.analyses import curves, diagonal_theory
+from adaptive_features.analyses.experiment import (
+    Experiment,
+    Runs,
+    Series,
+    all_series,
+    equation,
+    join,
+)
+from adaptive_features.analyses.findings import Findings, setting, with_slope
+from adaptive_features.core.arrays import Array
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import RATE_TOLERANCE, at_most
+
+
+def analyse(experiments: list[Experiment], findings: Findings) -> None:
+    for series in all_series(experiments, "sequence", "empirical"):
+        if len(series.runs) > 1:
+            _add_rate(findings, series)
+    for series in all_series(experiments, "sequence", "empirical"):
+        if curves.resolves_time(series):
+            _add_path(findings, series)
+
+
+def _title(series: Series) -> str:
+    truth = (equation(key, getattr(series.model, key)) for key in ("p", "q", "gamma"))
+    return join(f"{series.loss} loss", *truth, series.label("depth", "p", "q", "gamma"))
+
+
+def _add_rate(findings: Findings, series: Series) -> None:
+    model, final = series.model, series.stack("fem", -1)
+    panel, label = findings.panel(_title(series), "n", "final_fem"), equation("depth", model.depth)
+    slope = curves.add_rate(panel, series, final, label)
+    sequence = series.loss == "sequence"
+    bound = diagonal_theory.final_bound(model, series.n, logarithms=sequence)
+    line = "Theorems 4 and 5" if sequence else "Theorem 12"
+    curves.add_bound(panel, series.n, bound, final[0].mean(), with_slope(label, slope), line)
+    if sequence:
+        diagonal_theory.claim_rates(findings, series)
+        return
+    # Its n^s, for every s > 0, says the same as a power of log n. Take that of Theorems 4 and 5.
+    allowed = curves.slope_of(series.n, diagonal_theory.final_bound(model, series.n))
+    findings.claim(
+        "final_rate",
+        "Theorem 12",
+        "FEM at t* falls at least as fast as the bound, up to logarithms: slope",
+        at_most(slope, allowed, RATE_TOLERANCE),
+        setting(series),
+        met=diagonal_theory.meets_hypotheses(series),
+    )
+
+
+def _staircase(runs: Runs) -> Array:
+    """The bound (32) as a function of t. A signal of size δ is learned by t ≈ log n/(δ b0^D)."""
+    model, n = runs.series.model, np.array(float(runs.n))
+    unlearned = np.minimum(np.log(n) / (runs.time * model.initial_b(runs.n) ** model.depth), 1)
+    floor = diagonal_theory.final_bound(model, n, logarithms=False)
+    return unlearned ** (2 * model.p / (model.p + 1)) + floor
+
+
+def _add_path(findings: Findings, series: Series) -> None:
+    runs, label = series.runs[-1], equation("depth", series.model.depth)
+    panel = findings.panel(join(_title(series), runs.label), "time", "fem")
+    curves.add_mean(panel, runs, "fem", label, "mean")
+    panel.add(runs.time, runs["fem"][0], label, "seed 0", origin=runs)
+    if series.loss == "sequence":
+        diagonal_theory.claim_monotone(findings, series)
+        return
+    # The least constant with which each run stays under the bound at all times.
+    constants = np.array([(each["fem"] / _staircase(each)).max(axis=1) for each in series.runs])
+    bound = np.minimum(constants[-1].mean() * _staircase(runs), 2 * runs["fem"][:, 0].mean())
+    panel.add(runs.time, bound, label, "bound (32)")
+    findings.claim(
+        "staircase",
+        "Theorem 12",
+        "FEM stays under the staircase (32) with a constant that does not grow with n, up to one "
+        "logarithm: slope of the least such constant",
+        at_most(
+            estimates.exponent(series.n, constants),
+            curves.slope_of(series.n, np.log(series.n)),
+            RATE_TOLERANCE,
+        ),
+        setting(series),
+        met=diagonal_theory.meets_hypotheses(series),
+    )

@@ -1,0 +1,42 @@
+"""Theorems 6 and 9: the time to find the direction, against the dimension."""
+
+import numpy as np
+
+from adaptive_features.analyses import curves, index_theory
+from adaptive_features.analyses.experiment import (
+    Experiment,
+    all_series,
+    equation,
+    join,
+    sweeps_over,
+)
+from adaptive_features.analyses.findings import Findings, stacked, with_slope
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import DIMENSION_TOLERANCE, at_most
+
+
+def analyse(experiments: list[Experiment], findings: Findings) -> None:
+    for sweep in sweeps_over(all_series(experiments, "population"), "d"):
+        first, cells = sweep[0], [series.runs[-1] for series in sweep]
+        d = np.array([series.model.d for series in sweep], dtype=float)
+        # A run that never escapes counts as infinitely late, which a median can bear.
+        times = np.array([index_theory.escape_times(runs) for runs in cells])
+        slope, medians = (
+            estimates.exponent(d, times, np.median),
+            stacked(map(estimates.median, times)),
+        )
+
+        symbol = "r0" if first.experiment.model_name == "single_index" else "m0"
+        name = join(equation(symbol, first.model.information_exponent), first.label("d", symbol))
+        label, bound = with_slope(name, slope), index_theory.escape_bound(first.model, d)
+        panel = findings.panel(first.experiment.title, "d", "escape_time")
+        panel.add(d, medians, label, "median", mark="points", origin=cells)
+        curves.add_bound(panel, d, bound, medians.value[0], label, "log d + d^(exponent−1)")
+        findings.claim(
+            "escape_time",
+            index_theory.theorem(first),
+            "The escape time is ≲ log d + d^(exponent−1): slope of the median against d",
+            at_most(slope, curves.slope_of(d, bound), DIMENSION_TOLERANCE),
+            join(first.experiment.name, name, f"d = {d[0]:g}…{d[-1]:g}"),
+            met=index_theory.in_regime(first).all(),
+        )

@@ -1,0 +1,83 @@
+"""Our stricter question: do the two losses also fluctuate alike?
+
+D falls with n whenever both laws concentrate on one path, even if their noise differs. The
+scale-free H does not.
+"""
+
+import numpy as np
+
+from adaptive_features.analyses import equivalence
+from adaptive_features.analyses.experiment import Experiment, Series, all_series, equation, join
+from adaptive_features.analyses.findings import Findings, stacked
+from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath
+from adaptive_features.statistics.verdicts import at_least, at_most
+
+ROWS = ("scale_free", "p_value", "largest_scale_free", "least_p_value")
+
+
+def analyse(experiments: list[Experiment], findings: Findings, margin: float = 0.02) -> None:
+    """Each model's first series under the empirical loss is compared with all its others."""
+    found, rows = all_series(experiments), {name: Findings() for name in ROWS}
+    for model in dict.fromkeys(experiment.model_name for experiment in experiments):
+        own = [series for series in found if series.experiment.model_name == model]
+        reference = next(series for series in own if series.loss == "empirical")
+        for series in own:
+            if series is not reference:
+                _compare(findings, rows, reference, series, margin)
+    for row in rows.values():
+        findings.extend(row)
+
+
+def _compare(
+    findings: Findings, rows: dict[str, Findings], reference: Series, other: Series, margin: float
+) -> None:
+    pairs = [(a, b) for a in reference.runs for b in other.runs if a.n == b.n]
+    if not pairs:
+        return
+    changed = [equation(k, v) for k, v in other.model if v != getattr(reference.model, k)]
+    null = other.loss == reference.loss and not changed
+    label = "null: empirical again" if null else other.loss
+    label = f"control: {join(other.loss, *changed)}" if changed else label
+    paths = [equivalence.compare_runs(*pair, "coefficients", PERMUTATIONS) for pair in pairs]
+
+    model, last, n = reference.experiment.model_name, pairs[-1], [runs.n for runs, _ in pairs]
+    by_time, by_n = join(model, last[0].label), f"{model}, over all times"
+    panel = rows["scale_free"].panel(by_time, "time", "scale_free")
+    equivalence.add_path(panel, last[0].time, paths[-1].scale_free, label, last)
+    panel.level(margin, "", "margin")
+    panel = rows["p_value"].panel(by_time, "time", "p_value")
+    panel.add(last[0].time, paths[-1].p_value, label, origin=last)
+    panel.level(0.05, "", "5% level")
+    panel = rows["largest_scale_free"].panel(by_n, "n", "largest_scale_free")
+    largest = stacked(path.scale_free.maximum() for path in paths)
+    band = "95% interval, simultaneous over time"
+    panel.add(n, largest, label, mark="points", band=band, origin=list(pairs))
+    panel.level(margin, "", "margin")
+    panel = rows["least_p_value"].panel(by_n, "n", "p_value")
+    panel.add(
+        n,
+        np.array([path.p_value.min() for path in paths]),
+        label,
+        mark="points",
+        origin=list(pairs),
+    )
+    panel.level(0.05, "", "5% level")
+
+    where = join(other.experiment.name, other.label(), f"{other.loss} loss", last[0].label)
+    _claim(findings, paths[-1], margin, where, control=bool(changed), null=null)
+
+
+def _claim(
+    findings: Findings, path: EnergyPath, margin: float, where: str, *, control: bool, null: bool
+) -> None:
+    largest, evidence = (
+        path.scale_free.maximum(),
+        f"largest H (adjusted p = {path.p_value.min():.3f})",
+    )
+    if control:
+        text = f"Control: a wrong setting is told apart from the empirical loss: {evidence}"
+        findings.claim("control", "Ours", text, at_least(largest, margin), where)
+    else:
+        subject = "Null: an independent copy" if null else "This loss"
+        text = f"{subject} fluctuates as the empirical loss does: {evidence}"
+        findings.claim("null" if null else "alike", "Ours", text, at_most(largest, margin), where)

@@ -1,0 +1,24 @@
+"""FEM of a quadratic network's tangent features along training, which joins the two papers."""
+
+from adaptive_features.analyses import curves
+from adaptive_features.analyses.experiment import Experiment, all_series, join
+from adaptive_features.analyses.findings import Findings, setting
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import at_most
+
+
+def analyse(experiments: list[Experiment], findings: Findings) -> None:
+    for series in all_series(experiments):
+        panel = findings.panel(join(series.label(), f"{series.loss} loss"), "time", "error")
+        for runs in series.runs:
+            curves.add_mean(panel, runs, "fem", runs.label, "FEM")
+            curves.add_mean(panel, runs, "risk", runs.label, "risk")
+        runs = series.runs[-1]
+        panel.level(runs["plateau"].mean(), "", "plateau of (2)")
+        findings.claim(
+            "fem_falls",
+            "Ours",
+            "Training lowers the FEM of the tangent features: mean of final over initial",
+            at_most(estimates.mean(runs["fem"][:, -1] / runs["fem"][:, 0]), 1),
+            setting(series, runs),
+        )

@@ -1,0 +1,27 @@
+"""Final risks of quadratic networks, each over its own teacher's variance."""
+
+from adaptive_features.analyses.experiment import Series, join
+from adaptive_features.core.arrays import Array
+
+RECOVERED = 1e-4  # relative risk that counts as perfect generalisation
+THRESHOLD_TOLERANCE = 0.15  # relative, on n_c
+
+
+def relative_risk(series: Series) -> Array:
+    """Of the shape (n, runs)."""
+    return series.stack("risk", -1) / series.stack("teacher_variance")
+
+
+def relative_plateau(series: Series) -> Array:
+    """One for each run, since every n has the same teachers."""
+    return (series.stack("plateau") / series.stack("teacher_variance"))[-1]
+
+
+def relative_excess(series: Series) -> Array:
+    return relative_risk(series) - relative_plateau(series)
+
+
+def across_correlations(sweep: list[Series]) -> str:
+    """Where a claim about a sweep over φ was measured."""
+    correlations = f"φ = {sweep[0].model.phi:g}…{sweep[-1].model.phi:g}"
+    return join(sweep[0].experiment.name, sweep[0].label("phi"), correlations)

@@ -1,0 +1,162 @@
+"""What rank costs: the poster's (2), its last two findings, and its first question."""
+
+from functools import partial
+
+import numpy as np
+
+from adaptive_features.analyses.experiment import (
+    Experiment,
+    Series,
+    all_series,
+    equation,
+    join,
+    sweeps_over,
+)
+from adaptive_features.analyses.findings import Findings, Panel, setting, stacked
+from adaptive_features.analyses.quadratic_risks import (
+    RECOVERED,
+    THRESHOLD_TOLERANCE,
+    across_correlations,
+    relative_plateau,
+    relative_risk,
+)
+from adaptive_features.analyses.sample_complexity import estimate_samples, samples_needed
+from adaptive_features.core.arrays import Array
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import at_most, equals
+
+NEAR_PLATEAU = 0.1  # relative risk above the plateau that counts as having arrived
+
+
+def analyse(experiments: list[Experiment], findings: Findings, target: float = 0.3) -> None:
+    """The population loss gives the plateaus, and the empirical loss the rest."""
+    for sweep in sweeps_over(all_series(experiments, "population"), "r"):
+        _add_plateau(findings, sweep)
+    trained = all_series(experiments, "empirical")
+    title = f"target: risk {target:g} Var f*"
+    for key, other in (("phi", "r"), ("r", "phi")):
+        for sweep in sweeps_over(trained, key):
+            label = join(
+                equation(other, getattr(sweep[0].model, other)), sweep[0].label("phi", "r")
+            )
+            panel = findings.panel(title, key, "samples_needed")
+            _add_samples(panel, sweep, key, [target] * len(sweep), label)
+    for sweep in sweeps_over(trained, "phi"):
+        own = [relative_plateau(series).mean() + NEAR_PLATEAU for series in sweep]
+        panel = findings.panel(
+            f"target: own plateau + {NEAR_PLATEAU:g} Var f*", "phi", "samples_needed"
+        )
+        _add_samples(panel, sweep, "phi", own, sweep[0].label("phi"))
+        if len(sweep) > 1:
+            _claim_correlation_helps(findings, sweep)
+    for sweep in sweeps_over(trained, "r"):
+        _add_compression(findings, sweep)
+        if sweep[0].model.phi == min(series.model.phi for series in trained):
+            _claim_hard_threshold(findings, sweep)
+
+
+def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
+    """Up to the teacher's rank, from which the plateau is zero."""
+    sweep = [
+        series for series in sweep if series.model.r < min(series.model.d, series.model.m_star)
+    ]
+    if not sweep:
+        return
+    ranks, label = [series.model.r for series in sweep], sweep[0].label("r")
+    reached = np.array([relative_risk(series)[-1] for series in sweep])
+    predicted = np.array([relative_plateau(series) for series in sweep])
+    panel = findings.panel("plateau of the population flow", "r", "relative_risk")
+    origins = [series.runs[-1] for series in sweep]
+    panel.add(ranks, estimates.mean(reached), label, "mean", mark="points", origin=origins)
+    panel.add(ranks, predicted.mean(axis=1), "", "equation (2)")
+    findings.claim(
+        "optimal_student",
+        "Poster, (2)",
+        "The population flow ends at the risk of (2): mean of each run's worst relative gap",
+        at_most(estimates.mean(np.abs(reached / predicted - 1).max(axis=0)), 0.01),
+        join(sweep[0].experiment.name, label, f"r = {ranks[0]}…{ranks[-1]}"),
+    )
+
+
+def _add_samples(
+    panel: Panel, sweep: list[Series], key: str, targets: list[float], label: str
+) -> None:
+    found = [
+        estimate_samples(series.n, relative_risk(series), relative_plateau(series), target)
+        for series, target in zip(sweep, targets, strict=True)
+    ]
+    x = [getattr(series.model, key) for series in sweep]
+    needed = stacked(estimates.Estimate(*each[:3]) for each in found)
+    panel.add(x, needed, label, mark="points", origin=[tuple(series.runs) for series in sweep])
+    for position, each in zip(x, found, strict=True):
+        if each.n == np.inf:
+            panel.add(position, np.nan, label, each.status, mark="beyond")
+    panel.add(np.nan, sweep[0].model.hard_threshold, "", "n_c of (1)", mark="threshold")
+
+
+def _add_compression(findings: Findings, sweep: list[Series]) -> None:
+    """Each low rank, trained as such, beside the full-rank student cut to that rank."""
+    full = sweep[-1]
+    if full.model.r < min(full.model.d, full.model.neurons):
+        return
+    panel = findings.panel(join("train low or compress", full.label("r")), "n", "relative_risk")
+    variance = full.stack("teacher_variance")
+    for series in sweep[:-1]:
+        label = equation("r", series.model.r)
+        panel.against_n(series, relative_risk(series), estimates.mean, label, "trained at rank r")
+        for name, line in (
+            ("truncated_risk", "truncated"),
+            ("shifted_risk", "truncated, shifted by (2)"),
+        ):
+            risk = full.stack(name, series.model.r - 1) / variance
+            panel.add(full.n, estimates.mean(risk), label, line, origin=full.runs)
+
+
+def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
+    low, high = sweep[0], sweep[-1]
+    samples = relative_risk(low), relative_plateau(low), relative_risk(high), relative_plateau(high)
+
+    def ratio(*resampled: Array, own_plateau: bool) -> Array:
+        low_risk, low_plateau, high_risk, high_plateau = resampled
+        target = low_plateau.mean(axis=-1) + NEAR_PLATEAU
+        high_target = high_plateau.mean(axis=-1) + NEAR_PLATEAU if own_plateau else target
+        return samples_needed(high.n, high_risk, high_target) / samples_needed(
+            low.n, low_risk, target
+        )
+
+    targets = {"same_target": "the lowest φ's plateau", "own_plateau": "each φ's own plateau"}
+    for key, plateau in targets.items():
+        estimate = estimates.bootstrap(partial(ratio, own_plateau=key == "own_plateau"), *samples)
+        findings.claim(
+            f"correlation_helps_{key}",
+            "Poster, finding 3",
+            f"Correlation reduces the samples needed to come within {NEAR_PLATEAU:g} Var f* of "
+            f"{plateau}: n at the highest φ over n at the lowest",
+            at_most(estimate, 1),
+            across_correlations(sweep),
+            met=low.model.is_low_rank,
+        )
+
+
+def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
+    """At the highest rank, which the finding is about, and at the highest low rank."""
+    low_ranks = [series for series in sweep if series.model.is_low_rank]
+    for series in dict.fromkeys([*low_ranks[-1:], sweep[-1]]):
+        model = series.model
+        exact = model.r >= min(model.d, model.m_star)
+
+        def needed(
+            risk: Array, plateau: Array, series: Series = series, exact: bool = exact
+        ) -> Array:
+            target = RECOVERED if exact else 2 * plateau.mean(axis=-1)
+            return samples_needed(series.n, risk, target) / series.model.hard_threshold
+
+        goal = f"risk {RECOVERED:g} Var f*" if exact else "twice the plateau"
+        estimate = estimates.bootstrap(needed, relative_risk(series), relative_plateau(series))
+        findings.claim(
+            "hard_threshold",
+            "Poster, finding 4",
+            f"At low correlation and high rank the sample complexity is n_c: n for {goal}, over n_c",
+            equals(estimate, 1, THRESHOLD_TOLERANCE),
+            setting(series),
+        )

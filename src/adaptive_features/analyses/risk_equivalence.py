@@ -1,0 +1,87 @@
+"""Equation (8): the two losses give the same risk. Equation (5): FEM tracks the frozen risk."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from adaptive_features.analyses import curves, equivalence
+from adaptive_features.analyses.experiment import Experiment, Series, all_series, join, loss_pairs
+from adaptive_features.analyses.findings import Findings, setting, stacked
+from adaptive_features.core.arrays import Array
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import at_most, equals
+
+
+def analyse(experiments: list[Experiment], findings: Findings) -> None:
+    """Experiments that save `frozen_risk` test (5). The others test (8)."""
+    frozen = [each for each in experiments if "frozen_risk" in each.save]
+    for pair in loss_pairs(each for each in experiments if each not in frozen):
+        _add_ratio(findings, *pair)
+    for series in all_series(frozen):
+        _add_frozen(findings, series)
+
+
+def _add_ratio(findings: Findings, sequence: Series, empirical: Series) -> None:
+    fixed = sequence.experiment.model_name == "fixed"
+    source = "Equation (8)" if fixed else equivalence.HYPOTHESIS
+    name = join(sequence.experiment.model_name.replace("_", " "), sequence.label())
+    above, below = empirical.stack("risk", -1), sequence.stack("risk", -1)
+    origins = list(zip(sequence.runs, empirical.runs, strict=True))
+    where = join(sequence.experiment.name, sequence.label(), sequence.runs[-1].label)
+
+    # One stuck run can outweigh all the others in a mean, so medians stand beside it.
+    for word, summary in (("mean", np.mean), ("median", np.median)):
+        ratio = partial(_ratio, summary)
+        each = [
+            estimates.bootstrap(ratio, *pair, paired=False)
+            for pair in zip(above, below, strict=True)
+        ]
+        panel = findings.panel(f"ratio of {word}s", "n", "risk_ratio")
+        panel.add(sequence.n, stacked(each), name, mark="points", origin=origins)
+        panel.level(1, "", "equal")
+        if word == "mean" or sequence.stack("stuck").any() or empirical.stack("stuck").any():
+            text = f"The two losses reach the same {word} risk: empirical over sequence"
+            findings.claim(f"{word}_risk", source, text, equals(each[-1], 1, 0.15), where)
+    if fixed:
+
+        def slope(top: Array, bottom: Array) -> Array:
+            return estimates.fit_line(np.log(sequence.n), np.log(_deviation(top, bottom)))[0]
+
+        sampled = estimates.bootstrap(slope, above, below, paired=False)
+        findings.claim(
+            "concentrates",
+            source,
+            "Each run's risk is (1 + o(1)) times the sequence model's mean: slope of the mean "
+            "|ratio − 1|",
+            at_most(estimates.widen_for_fit(sampled, sequence.n, _deviation(above, below)), 0),
+            setting(empirical),
+        )
+
+
+def _ratio(summary: Callable[..., Array], top: Array, bottom: Array) -> Array:
+    return summary(top, axis=-1) / summary(bottom, axis=-1)
+
+
+def _deviation(risks: Array, reference: Array) -> Array:
+    return np.abs(risks / reference.mean(axis=-1, keepdims=True) - 1).mean(axis=-1)
+
+
+def _add_frozen(findings: Findings, series: Series) -> None:
+    name = series.experiment.model_name.replace("_", " ")
+    panel = findings.panel(join(name, series.label(), f"{series.loss} loss"), "time", "error")
+    for runs in series.runs:
+        curves.add_mean(panel, runs, "fem", runs.label, "FEM")
+        curves.add_mean(panel, runs, "frozen_risk", runs.label, "best risk when frozen")
+
+    def worst_factor(fem: Array, frozen: Array) -> Array:
+        return np.exp(np.abs(np.log(fem.mean(axis=-1) / frozen.mean(axis=-1))).max(axis=-1))
+
+    pooled = (np.vstack([runs[key].T for runs in series.runs]) for key in ("fem", "frozen_risk"))
+    findings.claim(
+        "frozen_risk",
+        "Equation (5)",
+        "FEM tracks the best risk of the frozen features: largest factor between their means",
+        at_most(estimates.bootstrap(worst_factor, *pooled), 2),
+        setting(series),
+    )

@@ -1,0 +1,167 @@
+"""The `afp` command."""
+
+import argparse
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+
+from adaptive_features.core.errors import UserError
+from adaptive_features.models import ModelSource, built_in_names
+from adaptive_features.pipeline import inventory, launch, workspace
+from adaptive_features.pipeline.jobs import Work
+from adaptive_features.pipeline.kinds import KINDS
+from adaptive_features.pipeline.plan import BUNDLE, Plan, preset_file
+from adaptive_features.results.files import Store, read_index
+from adaptive_features.version import __version__
+
+
+def _open(options: argparse.Namespace) -> tuple[Plan, Store]:
+    file = options.config or preset_file(options.preset)
+    if not (options.config or options.preset):
+        print(f"Configuration: {file}", flush=True)
+    root = options.out.expanduser().resolve()
+    read_index(root)
+    return Plan(file.expanduser()), Store(root)
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.slurm and not options.dry_run:
+        launch.require_slurm()
+    plan, store = _open(options)
+    # Before the folder exists or is locked, so that a refused plan leaves nothing behind.
+    work = Work(plan, store, options.figures)
+    if options.dry_run:
+        print(*inventory.summary(work), sep="\n")
+        return
+    with workspace.lock(store.root):
+        workspace.clear_leftovers(store.root)
+        if work.jobs:
+            print(*inventory.summary(work), sep="\n", flush=True)
+        worked = launch.execute(
+            work, cores=options.cores, slurm=options.slurm, arguments=options.snakemake
+        )
+    if worked or not options.snakemake:
+        print("Done." if worked else "Nothing to do: every result is up to date.")
+        print(f"Figures: {options.out / 'figures'}\nReport:  {options.out / 'report.html'}")
+
+
+def status(options: argparse.Namespace) -> None:
+    print(*inventory.status(*_open(options)), sep="\n")
+
+
+def clean(options: argparse.Namespace) -> None:
+    plan, store = _open(options)
+    names = inventory.unneeded(plan, store)
+    if not names:
+        print("Nothing to clean: the configuration needs every stored result.")
+        return
+    megabytes = sum(store.seal(name).get("bytes", 0) for name in names) / 1e6
+    print(*(options.out / name for name in names), sep="\n")
+    if not options.delete:
+        print(f"{len(names)} files ({megabytes:,.1f} MB) are not needed. --delete removes them.")
+        return
+    with workspace.lock(store.root):
+        for name in names:
+            store.remove(name)
+    print(f"Deleted {len(names)} files ({megabytes:,.1f} MB).")
+
+
+def init(options: argparse.Namespace) -> None:
+    if options.file.exists():
+        raise UserError(
+            f"{options.file} exists already: name another file, as in `afp init my.yaml`"
+        )
+    options.file.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(BUNDLE / "workflow/starter.yaml", options.file)
+    print(f"Wrote {options.file}. Edit it, then run: afp run --config {options.file}")
+
+
+def list_choices(_: argparse.Namespace) -> None:
+    print("Models, with their parameters and defaults")
+    for name in built_in_names():
+        model = ModelSource(name).load()
+        print(f"\n{name}: {model.__doc__}\n  losses: {', '.join(model.losses)}")
+        for key, field in model.model_fields.items():
+            default = "unset" if field.default is None else str(field.default).lower()
+            print(f"  {key:14}{default:12}{field.description}")
+    print("\nKinds of figure\n")
+    for name, kind in KINDS.items():
+        print(textwrap.fill(f"{name}: {kind.caption}", 100, subsequent_indent="    "))
+
+
+def _cores(text: str) -> int | None:
+    if text != "all" and not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"expected a positive number or 'all', but got {text!r}")
+    return None if text == "all" else int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("afp", description="Experiments on feature learning.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    common = argparse.ArgumentParser(add_help=False)
+    choice = common.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--config", type=Path, metavar="FILE", help="default: the papers' experiments"
+    )
+    choice.add_argument("--preset", metavar="NAME", help="quick or cluster")
+    common.add_argument(
+        "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
+    )
+
+    command = commands.add_parser(
+        "run",
+        parents=[common],
+        help="make the figures",
+        epilog="Arguments after -- go to Snakemake.",
+    )
+    command.add_argument("figures", nargs="*", metavar="FIGURE", help="default: all")
+    command.add_argument("--cores", type=_cores, metavar="N", help="default: all")
+    command.add_argument("--slurm", action="store_true", help="submit the jobs to SLURM")
+    command.add_argument("--dry-run", "-n", action="store_true", help="only say what would run")
+    command.set_defaults(action=run)
+
+    command = commands.add_parser(
+        "status", parents=[common], help="show what is done, missing and failed"
+    )
+    command.set_defaults(action=status)
+
+    command = commands.add_parser(
+        "clean", parents=[common], help="list results that are no longer needed"
+    )
+    command.add_argument("--delete", action="store_true", help="and delete them")
+    command.set_defaults(action=clean)
+
+    command = commands.add_parser("init", help="write a commented configuration to start from")
+    command.add_argument("file", nargs="?", type=Path, default=Path("config.yaml"))
+    command.set_defaults(action=init)
+
+    command = commands.add_parser("list", help="show the models and the kinds of figure")
+    command.set_defaults(action=list_choices)
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    options = _parser().parse_args(arguments[:split])
+    options.snakemake = arguments[split + 1 :]
+    try:
+        options.action(options)
+    except BrokenPipeError:
+        return 141
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. Finished results are kept: the same command goes on.", file=sys.stderr
+        )
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

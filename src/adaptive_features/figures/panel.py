@@ -1,0 +1,188 @@
+"""Draw one panel of a table on given axes."""
+
+from itertools import cycle
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
+from adaptive_features.figures import style
+from adaptive_features.figures.quantities import QUANTITIES, Quantity
+
+_TEXT = ("panel", "series", "line", "mark", "x_name", "y_name", "band")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def read_table(table: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        # Only an empty cell is missing: a series may be called "null" or "NA".
+        text = dict.fromkeys(_TEXT, str)
+        table = pd.read_csv(table, dtype=text, keep_default_na=False, na_values=[""])
+    return table.fillna(dict.fromkeys(_TEXT, ""))
+
+
+def split_panels(table: pd.DataFrame) -> list[pd.DataFrame]:
+    drawn = table[table["mark"] != "note"]
+    return [rows for _, rows in drawn.groupby(["panel", "x_name", "y_name"], sort=False)]
+
+
+def draw(table: pd.DataFrame | str | PathLike[str], ax: Axes, *, panel: int = 0) -> Axes:
+    """Draw a panel of `results/tables/NAME.csv` on `ax`. Panels count from 0, row by row."""
+    panels = split_panels(read_table(table))
+    if not -len(panels) <= panel < len(panels):
+        raise UserError(f"the table has the panels 0 to {len(panels) - 1}")
+    if handles := draw_rows(panels[panel], ax):
+        add_legend(ax, handles)
+    return ax
+
+
+def add_legend(owner: Any, handles: dict[str, Line2D], **placement: Any) -> None:
+    spacing = {"handlelength": 2.2, "columnspacing": 1, "labelspacing": 0.25, "handletextpad": 0.5}
+    legend = owner.legend(handles.values(), handles, frameon=False, **spacing, **placement)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def draw_rows(rows: pd.DataFrame, ax: Axes) -> dict[str, Line2D]:
+    """Return the legend's entries."""
+    colours = style.palette(list(rows["series"].unique()))
+    dashes = _dashes(rows)
+    x, y = (QUANTITIES.get(name, Quantity(name)) for name in rows.iloc[0][["x_name", "y_name"]])
+    finite = rows.replace([np.inf, -np.inf], np.nan)
+    if y.scale == "log":
+        finite["y"] = finite["y"].where(finite["y"] > 0)
+
+    # Before the scales are set, so that seaborn passes the numbers through untouched.
+    curves = finite[finite["mark"].isin(["curve", "points"])].dropna(subset=["x", "y"])
+    if len(curves):
+        shared = {"estimator": None, "sort": False, "legend": False, "linewidth": 1.1}
+        sns.lineplot(
+            curves,
+            x="x",
+            y="y",
+            hue="series",
+            style="line",
+            palette=colours,
+            dashes=dashes,
+            ax=ax,
+            **shared,
+        )
+    _set_scale(ax.xaxis, x, finite["x"].to_numpy(), finite["x"].to_numpy())
+    _set_scale(
+        ax.yaxis, y, finite["y"].to_numpy(), ((finite["high"] - finite["low"]) / 2).to_numpy()
+    )
+    _set_limits(ax, finite, x, y)
+
+    handles = {name: Line2D([], [], color=colours[name], linewidth=2.5) for name in colours if name}
+    for (series, line, mark), part in rows.groupby(["series", "line", "mark"], sort=False):
+        look = {"color": colours[series], "linestyle": (0, dashes[line]) if dashes[line] else "-"}
+        handle = _decorate(ax, part, mark, look | {"linewidth": 0.9})
+        if line and line == series:
+            handles[line] = Line2D([], [], **look, linewidth=1.1)
+        elif line:
+            handles[line] = handle
+    ax.set_title(rows["panel"].iloc[0], parse_math=False)
+    ax.set_xlabel(x.label, parse_math=False)
+    ax.set_ylabel(y.label, parse_math=False)
+    return handles
+
+
+def _dashes(rows: pd.DataFrame) -> dict[str, Any]:
+    """Measurements come first in a table, so they are solid."""
+    special = rows["mark"].isin(["threshold", "beyond"])
+    first, *others = dict.fromkeys([*rows["line"][~special], *rows["line"][special]])
+    return {"": "", first: ""} | dict(zip(filter(None, others), cycle(style.DASHES), strict=False))
+
+
+def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> Line2D:
+    """Add all but the plain curves, and return how the legend shows this kind of line."""
+    x, y, colour = part["x"].to_numpy(), part["y"].to_numpy(), look["color"]
+    low, high = (np.clip(part[bound].to_numpy(), *ax.get_ylim()) for bound in ("low", "high"))
+    if mark == "threshold":
+        look |= {"color": style.THRESHOLD, "linestyle": "--"}
+    if mark == "curve" and np.isfinite(low).any():
+        ax.fill_between(x, low, high, color=colour, alpha=0.17, linewidth=0)
+    if mark == "points" or (mark == "curve" and len(part) == 1):
+        shown = np.isfinite(y)
+        ax.plot(x[shown], y[shown], "o", color=colour, markersize=2.6)
+        ax.vlines(x[shown], low[shown], high[shown], color=colour, linewidth=0.8)
+    elif mark == "beyond":
+        # Stacked, so that the series that miss at one x all show.
+        taken = sum(artist.get_gid() == "beyond" for artist in ax.lines)
+        look = {"color": colour, "linestyle": "", "markersize": 4}
+        look["marker"] = "x" if part["line"].iloc[0] == "unreachable" else "^"
+        heights = np.full(len(x), 0.98 - 0.045 * taken)
+        ax.plot(x, heights, transform=ax.get_xaxis_transform(), gid="beyond", **look)
+    elif mark != "curve":
+        for position in np.unique(x[np.isfinite(x)]):
+            ax.axvline(position, **look)
+        for position in np.unique(y[np.isfinite(y)]):
+            ax.axhline(position, **look)
+    return Line2D([], [], **look | ({} if mark == "threshold" else {"color": style.NEUTRAL}))
+
+
+def _power_label(value: float, _: int | None = None) -> str:
+    if value == 0 or 0.01 <= abs(value) < 1e4:
+        return f"{value:g}".replace("-", "−")
+    mantissa, exponent = f"{abs(value):.0e}".split("e")
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+    return "−" * int(value < 0) + (power if mantissa == "1" else f"{mantissa}·{power}")
+
+
+def _set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array) -> None:
+    """`resolution` holds the sizes that a scale through zero should still tell apart."""
+    set_scale = getattr(axis.axes, f"set_{axis.axis_name}scale")  # type: ignore[attr-defined]
+    positive, sizes = values[values > 0], resolution[resolution > 0]
+    if quantity.scale == "linear" or not positive.size:
+        if np.all(values[np.isfinite(values)] % 1 == 0) and axis is axis.axes.xaxis:
+            axis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+        return
+    if quantity.scale == "log":
+        set_scale("log")
+        decades = np.log10(positive.max() / positive.min())
+        if decades < 0.7:
+            axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_minor_locator(ticker.NullLocator())
+            axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+            return
+        steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
+        axis.set_minor_formatter(ticker.NullFormatter())
+    else:
+        if quantity.scale == "from_zero":
+            linear = positive.min()
+        else:
+            linear = 10 ** np.ceil(
+                np.log10(np.quantile(sizes, 0.3) if sizes.size else positive.min())
+            )
+        decades = max(np.log10(positive.max() / linear), 1)
+        set_scale("symlog", linthresh=linear, linscale=max(0.3, decades / 7))
+        first = np.ceil(np.log10(linear) - 1e-9)
+        powers = 10 ** np.arange(first, first + decades + 2, np.ceil(decades / 5))
+        axis.set_major_locator(ticker.FixedLocator([*-powers, 0, *powers]))
+        axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(ticker.FuncFormatter(_power_label))
+
+
+def _set_limits(ax: Axes, rows: pd.DataFrame, x: Quantity, y: Quantity) -> None:
+    """Fit the curves. A band may reach zero or infinity, so on a log axis it gets limited room."""
+    heights = rows[["y", "low", "high"]].to_numpy().ravel()
+    if y.scale == "log":
+        heights = np.clip(heights, rows["y"].min() / 1.6, rows["y"].max() * 2)
+    room = 0.3 if (rows["mark"] == "beyond").any() else 0.04
+    for axis, values, top in ((ax.xaxis, rows["x"].to_numpy(), 0.04), (ax.yaxis, heights, room)):
+        ends = axis.get_transform().transform(values[np.isfinite(values)])
+        if ends.size:
+            width = np.ptp(ends) or 0.5 * abs(ends[0]) or 1
+            bottom = 0 if axis is ax.xaxis and x.scale == "from_zero" else 0.04
+            padded = np.array([ends.min() - bottom * width, ends.max() + top * width])
+            limits = axis.get_transform().inverted().transform(padded)
+            (ax.set_xlim if axis is ax.xaxis else ax.set_ylim)(*limits)

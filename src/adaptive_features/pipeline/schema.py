@@ -1,0 +1,110 @@
+"""The closed schema of a configuration. A model's own class validates its parameters."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from adaptive_features.core.model import Settings
+
+Item = TypeVar("Item")
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .-]{0,58}[\w])?", name):
+        raise ValueError(
+            "a name becomes a file name: use up to 60 letters, digits, spaces and _ . -, with a "
+            "letter or digit at each end"
+        )
+    return name
+
+
+Name = Annotated[
+    str, BeforeValidator(lambda v: str(v) if type(v) is int else v), AfterValidator(_plain_name)
+]
+OneOrMore = Annotated[
+    tuple[Item, ...],
+    BeforeValidator(lambda value: value if isinstance(value, tuple) else (value,)),
+    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
+]
+SlurmName = Annotated[
+    str, BeforeValidator(lambda v: str(v) if type(v) is int else v), Field(pattern=r"^[\w.,@+-]+$")
+]
+Block = Annotated[int, Field(ge=1)]
+
+
+class Section(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_unset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+
+
+class Times(Section):
+    start: float | None = Field(None, gt=0)
+    stop: float | None = Field(None, gt=0, le=1e15)
+    points: int | None = Field(None, ge=1, le=100_000)
+
+
+class Window(Section):
+    """Keep the cells with low ≤ n/parameter^power ≤ high."""
+
+    parameter: str
+    power: float = Field(1, ge=-10, le=10)
+    low: float = Field(ge=0)
+    high: float = Field(gt=0)
+
+
+class Experiment(Section):
+    model: str
+    n: OneOrMore[Annotated[int, Field(ge=1, le=10**12)]] = Field(min_length=1)
+    losses: OneOrMore[str] = Field(("sequence", "empirical"), min_length=1)
+    runs: int = Field(100, ge=1)
+    time: Times = Times()
+    parameters: dict[str, Any] = Field({})
+    save: OneOrMore[Literal["coefficients", "frozen_risk"]] = ()
+    replicate: int = Field(0, ge=0, lt=2**32)
+    block: Block | None = None
+    tolerance: float | None = Field(None, ge=1e-13, le=1e-2)
+    n_window: Window | None = None
+    sources: OneOrMore[str] = ()
+
+
+class Figure(Section):
+    kind: str | None = None
+    experiments: OneOrMore[Name] = Field(min_length=1)
+    target: float | None = Field(None, gt=0)
+    margin: float | None = Field(None, gt=0, lt=1)
+
+
+class Style(Section):
+    width: float = Field(7, ge=2, le=30)
+    panel_height: float = Field(2.1, ge=1, le=10)
+    font_size: float = Field(8, ge=4, le=24)
+    dpi: int = Field(150, ge=30, le=600)
+    formats: OneOrMore[Literal["pdf", "png", "svg"]] = Field(("pdf", "png"), min_length=1)
+
+
+class Execution(Section):
+    pack_seconds: float = Field(40, ge=0)
+    threads: int = Field(1, ge=1, le=256)
+    slurm_account: SlurmName | None = None
+    slurm_partition: SlurmName | None = None
+
+
+class Limits(Section):
+    jobs: int = Field(100_000, ge=1)
+    memory_gb: float = Field(32, gt=0)
+    file_gb: float = Field(4, gt=0)
+
+
+class Configuration(Section):
+    seed: int = Field(0, ge=0, lt=2**63)
+    block: Block = 50
+    experiments: dict[Name, Experiment] = Field(min_length=1)
+    figures: dict[Name, Figure] = Field({})
+    style: Style = Style()
+    execution: Execution = Execution()
+    limits: Limits = Limits()

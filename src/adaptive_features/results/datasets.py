@@ -1,0 +1,146 @@
+"""Runs as self-describing xarray datasets: one block of seeds, or a whole grid."""
+
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.model import Model
+from adaptive_features.core.simulation import VARIABLES, Cell, resolve_time, simulate_block
+from adaptive_features.results.files import FORMAT_VERSION
+from adaptive_features.version import __version__
+
+_SEED = {"long_name": "index of the run"}
+_TIME = {"long_name": "training time"}
+_FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
+_SHARED_ATTRIBUTES = ("model", "parameters", "root_seed", "replicate", "random_truth", "euclidean")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    libraries = ("numpy", "scipy", "numba", "finufft", "xarray", "netCDF4")
+    own = {"adaptive-features": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in libraries}
+
+
+def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> xr.Dataset:
+    """Simulate `runs`, and say in the attributes all that determines them."""
+    described = VARIABLES | cell.model.variables
+    variables = {
+        key: (("seed", *described[key].dims), values, {"long_name": described[key].long_name})
+        for key, values in simulate_block(cell, runs).items()
+    }
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "model": name,
+        "parameters": cell.model.model_dump_json(),
+        "loss": cell.loss,
+        "n": cell.n,
+        "eps2": cell.model.noise_level(cell.n),
+        "root_seed": cell.seed,
+        "replicate": cell.replicate,
+        "tolerance": cell.tolerance,
+        "random_truth": int(cell.model.random_truth),
+        "euclidean": int(type(cell.model).inner_products is Model.inner_products),
+        "code_fingerprint": fingerprint,
+        "library_versions": json.dumps(library_versions()),
+    }
+    coordinates = {"seed": ("seed", np.array(runs), _SEED), "time": ("step", cell.times, _TIME)}
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+def assemble(
+    blocks: Sequence[tuple[Mapping[str, Any], xr.Dataset]],
+    grid: Mapping[str, Sequence[Any]],
+    runs: int,
+) -> xr.Dataset:
+    """Lay blocks, each with its place in `grid`, into one dataset. Gaps are NaN and "absent"."""
+    sizes = {axis: len(values) for axis, values in grid.items()} | {"seed": runs}
+    for _, block in blocks:
+        for axis, size in block.sizes.items():
+            sizes[str(axis)] = max(size, sizes.get(str(axis), 0))
+    places = [tuple(list(grid[axis]).index(at[axis]) for axis in grid) for at, _ in blocks]
+
+    first, variables = blocks[0][1], {}
+    for key, example in first.data_vars.items():
+        dims = (*grid, *map(str, example.dims))
+        kind = object if example.dtype.kind == "U" else example.dtype
+        values = np.full([sizes[axis] for axis in dims], _FILLERS[example.dtype.kind], dtype=kind)
+        for place, (_, block) in zip(places, blocks, strict=True):
+            part, start = block.variables[key].values, int(block.variables["seed"].values[0])
+            values[*place, start : start + len(part), *map(slice, part.shape[1:])] = part
+        variables[key] = (
+            dims,
+            values.astype(str) if values.dtype == object else values,
+            example.attrs,
+        )
+
+    times = np.full([sizes[axis] for axis in (*grid, "step")], np.nan)
+    for place, (_, block) in zip(places, blocks, strict=True):
+        times[*place, : block.sizes["step"]] = block.variables["time"].values
+    coordinates = {axis: list(values) for axis, values in grid.items()} | {
+        "seed": ("seed", np.arange(runs), _SEED),
+        "time": _without_constant_axes(xr.Variable((*grid, "step"), times, _TIME)),
+    }
+    attributes = {key: first.attrs[key] for key in _SHARED_ATTRIBUTES}
+    parameters = json.loads(attributes["parameters"])
+    attributes["parameters"] = json.dumps({k: v for k, v in parameters.items() if k not in grid})
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+def _without_constant_axes(times: xr.Variable) -> xr.Variable:
+    for axis in times.dims[:-1]:
+        common = times.reduce(np.fmax.reduce, axis, keep_attrs=True)
+        if ((times == common) | times.isnull()).all():
+            times = common
+    return times
+
+
+def simulate(
+    model: Model,
+    *,
+    loss: str | Sequence[str],
+    n: int | Sequence[int],
+    runs: int = 20,
+    time: Mapping[str, float] | None = None,
+    save: Sequence[str] = (),
+    seed: int = 0,
+    replicate: int = 0,
+    tolerance: float | None = None,
+) -> xr.Dataset:
+    """Train `model` in this process. The numbers are those that the pipeline would store.
+
+    The arguments mean what they do in a configuration. The result has the dimensions `seed` and
+    `step`, and `loss` or `n` where those are given as lists.
+
+    >>> from adaptive_features import Diagonal
+    >>> runs = simulate(Diagonal(), loss="sequence", n=[250, 1000], runs=3)
+    >>> dict(runs.fem.sizes)
+    {'n': 2, 'seed': 3, 'step': 41}
+    """
+    if not isinstance(model, Model):
+        raise UserError(f"expected a model instance, such as Diagonal(p=2), but got {model!r}")
+    losses, sizes = np.atleast_1d(loss).tolist(), np.atleast_1d(n).tolist()
+    if not (losses and sizes and all(count >= 1 and count % 1 == 0 for count in [runs, *sizes])):
+        raise UserError(f"n and runs must be positive whole numbers, but got {n} and {runs}")
+    sizes, runs = sorted({int(size) for size in sizes}), int(runs)
+    shared = (tolerance or model.tolerance, seed, replicate, tuple(np.atleast_1d(save).tolist()))
+    cells = [
+        Cell(model, name, size, resolve_time(model, size, time or {}), *shared)
+        for name in losses
+        for size in sizes
+    ]
+    for cell in cells:
+        cell.check()
+    module = type(model).__module__
+    built_in = module.startswith("adaptive_features.models.")
+    name = module.rpartition(".")[2] if built_in else type(model).__name__
+    blocks = [({"loss": c.loss, "n": c.n}, block_dataset(c, range(runs), name)) for c in cells]
+    single = [axis for axis, given in (("loss", loss), ("n", n)) if np.ndim(given) == 0]
+    return assemble(blocks, {"loss": losses, "n": sizes}, runs).squeeze(single)

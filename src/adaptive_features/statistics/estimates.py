@@ -1,0 +1,113 @@
+"""Estimates with 95% intervals. Runs lie along the last axis, and a NaN run spoils its estimate."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import bdtr, betaincinv, stdtrit
+
+from adaptive_features.core.arrays import Array
+
+RESAMPLES = 1000
+MIN_RUNS = 10
+MIN_POINTS = 4  # of a fitted exponent
+MIN_RANGE = 2.5  # the largest of those points over the smallest
+
+
+class Estimate(NamedTuple):
+    value: Any
+    low: Any
+    high: Any
+    decisive: bool = True  # whether there were enough runs and grid points for a verdict
+
+
+def fixed_generator() -> np.random.Generator:
+    """Resampling is seeded, so that tables are the same on every run."""
+    return np.random.default_rng(0)
+
+
+def from_replicates(value: Any, replicates: Array, runs: int) -> Estimate:
+    """The percentile interval. Replicates lie along the first axis and may be infinite."""
+    low = np.quantile(replicates, 0.025, axis=0, method="lower")
+    high = np.quantile(replicates, 0.975, axis=0, method="higher")
+    return Estimate(value, low, high, runs >= MIN_RUNS)
+
+
+def bootstrap(statistic: Callable[..., Any], *samples: Array, paired: bool = True) -> Estimate:
+    """Resample whole runs. `statistic` must work under an extra leading axis."""
+    rng, runs = fixed_generator(), samples[0].shape[-1]
+    batches = min(RESAMPLES, 1 + sum(sample.size for sample in samples) * RESAMPLES // 5_000_000)
+    replicates = []
+    with np.errstate(all="ignore"):
+        for batch in np.array_split(np.arange(RESAMPLES), batches):
+            chosen, resampled = rng.integers(runs, size=(len(batch), runs)), []
+            for sample in samples:
+                if not paired:
+                    chosen = rng.integers(sample.shape[-1], size=(len(batch), sample.shape[-1]))
+                resampled.append(np.moveaxis(sample[..., chosen], -2, 0))
+            replicates.append(statistic(*resampled))
+        fewest = min(sample.shape[-1] for sample in samples)
+        return from_replicates(statistic(*samples), np.concatenate(replicates), fewest)
+
+
+def resampling_counts(runs: int, resamples: int, rng: np.random.Generator) -> Array:
+    """How often each run is drawn, with a row for each bootstrap resample."""
+    return rng.multinomial(runs, np.full(runs, 1 / runs), size=resamples).astype(float)
+
+
+def mean(values: Array) -> Estimate:
+    runs = values.shape[-1]
+    if runs == 0:
+        return Estimate(*np.full((3, *values.shape[:-1]), np.nan), False)
+    replicates = values @ resampling_counts(runs, RESAMPLES, fixed_generator()).T / runs
+    return from_replicates(values.mean(axis=-1), np.moveaxis(replicates, -1, 0), runs)
+
+
+def median(values: Array) -> Estimate:
+    """With the distribution-free interval between two order statistics."""
+    runs = values.shape[-1]
+    if runs == 0:
+        return mean(values)
+    outside = int(np.sum(bdtr(np.arange(1, runs), runs, 0.5) <= 0.025))
+    ordered, middle = np.sort(values, axis=-1), np.median(values, axis=-1)
+    low, high = (np.where(np.isnan(middle), np.nan, ordered[..., i]) for i in (outside, ~outside))
+    return Estimate(middle, low, high, runs >= MIN_RUNS)
+
+
+def share(successes: Array) -> Estimate:
+    """With the Clopper–Pearson interval."""
+    runs, count = successes.shape[-1], successes.sum(axis=-1)
+    low = np.where(count > 0, betaincinv(count, runs - count + 1, 0.025), 0)
+    high = np.where(count < runs, betaincinv(count + 1, runs - count, 0.975), 1)
+    return Estimate(count / runs, low[()], high[()], runs >= MIN_RUNS)
+
+
+def fit_line(x: Array, y: Array) -> tuple[Any, Any]:
+    """Least-squares slope and intercept along the last axis of `y`."""
+    centred = x - x.mean()
+    slope = y @ centred / (centred @ centred)
+    return slope, y.mean(axis=-1) - slope * x.mean()
+
+
+def exponent(x: Array, values: Array, summary: Callable[..., Array] = np.mean) -> Estimate:
+    """The slope of log summary(values) against log x, for `values` of the shape (x, …, runs)."""
+    slope = bootstrap(lambda v: fit_line(np.log(x), np.log(summary(v, axis=-1)))[0], values)
+    return widen_for_fit(slope, x, summary(values, axis=-1))
+
+
+def widen_for_fit(slope: Estimate, x: Array, y: Array) -> Estimate:
+    """Let a log–log slope's interval also cover the points' scatter about the line, by Student's t.
+
+    So a deterministic curve gets an honest interval too.
+    """
+    if len(x) < 3 or not np.isfinite(slope.value):
+        return slope._replace(decisive=False)
+    residuals = np.log(y) - slope.value * np.log(x)
+    variance = residuals.var() / (len(x) - 2) / np.log(x).var()
+    margin = stdtrit(len(x) - 2, 0.975) * np.sqrt(variance)
+    return Estimate(
+        slope.value,
+        np.minimum(slope.low, slope.value - margin),
+        np.maximum(slope.high, slope.value + margin),
+        slope.decisive and len(x) >= MIN_POINTS and x.max() >= MIN_RANGE * x.min(),
+    )

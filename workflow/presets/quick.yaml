@@ -1,0 +1,109 @@
+# Every figure of config.yaml from a few small runs: a check that everything works.
+# With so few runs, every claim is inconclusive.
+
+experiments:
+  diagonal: &paths
+    model: diagonal
+    losses: [empirical, sequence]
+    n: [250, 1000]
+    runs: 8
+    time: {points: 12}
+    save: [coefficients]
+  fixed: {<<: *paths, model: fixed}
+  single_index: {<<: *paths, model: single_index, n: [200, 800]}
+  single_index_common: {<<: *paths, model: single_index, n: [200, 800], parameters: {start: common}}
+  sparse: {<<: *paths, model: sparse, n: [50, 100], save: []}
+
+  rates: &rates
+    model: diagonal
+    losses: [sequence]
+    n: [1e3, 1e4, 1e5]
+    runs: 4
+    time: {start: 5, points: 12}
+    parameters: {c: 8, tail: sampled}
+  rates_fixed: {<<: *rates, model: fixed}
+  depth: {<<: *paths, runs: 4, parameters: {depth: [0, 1]}, save: []}
+
+  single_dynamics: &dynamics
+    model: single_index
+    losses: [population, sequence]
+    n: [1e4, 1e6]
+    runs: 8
+    time: {stop: 1000, points: 30}
+    parameters: {d: 6}
+  multi_dynamics: {<<: *dynamics, model: multi_index}
+  single_escape: &escape
+    model: single_index
+    losses: [population]
+    n: [1e4]
+    runs: 8
+    time: {stop: 1e6, points: 40}
+    parameters: {d: [8, 16, 32], r0: [1, 2]}
+  multi_escape: {<<: *escape, model: multi_index, parameters: {d: [8, 16, 32]}}
+  critical:
+    model: single_index
+    losses: [sequence]
+    n: [4, 32, 256]
+    runs: 8
+    time: {stop: 1000, points: 1}
+    parameters: {d: [8, 16], degree: 1, sigma: 1, start: common}
+  smoothness:
+    <<: *rates
+    model: single_index
+    time: {points: 1}
+    parameters: {d: 5, degree: 8, gamma: 1, alpha: [0.5, 2], infinite_link: true}
+  diagonal_frozen: {<<: *paths, losses: [sequence], save: [frozen_risk]}
+
+  fluctuations: &fluctuations
+    model: diagonal
+    losses: [empirical, sequence, corrected]
+    n: [1000, 4000]
+    runs: 8
+    time: {start: 0.1, stop: 100, points: 6}
+    parameters: {sigma: 0.3, J: 64, cut_truth: true}
+    save: [coefficients]
+  fluctuations_null: {<<: *fluctuations, losses: [empirical], replicate: 1}
+  fluctuations_control:
+    {<<: *fluctuations, losses: [sequence], parameters: {sigma: 0.6, J: 64, cut_truth: true}}
+
+  quadratic: &quadratic
+    model: quadratic
+    losses: [empirical]
+    n: [10, 16, 24, 40, 200]
+    runs: 3
+    time: {points: 1}
+    parameters: {d: 8, m_star: 4, r: [2, 8], phi: [0, 0.8]}
+  teachers:
+    <<: *quadratic
+    losses: [population]
+    n: [1]
+    time: {stop: 0.01, points: 1}
+    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.8]}
+  quadratic_plateau:
+    {<<: *quadratic, losses: [population], n: [100], parameters: {d: 8, m_star: 4, r: [1, 2, 3]}}
+  quadratic_recovery:
+    {<<: *quadratic, n: [6, 12, 18, 26], parameters: {d: 6, r: 6, phi: 0, m_star: [1, 3, 8]}}
+  quadratic_paths:
+    <<: *quadratic
+    n: [40, 200]
+    time: {start: 0.03, stop: 300, points: 12}
+    parameters: {d: 8, m_star: 4, r: 2}
+
+figures:
+  fem_decay: {experiments: [diagonal, single_index]}
+  path_equivalence: {experiments: [fixed, diagonal, single_index]}
+  fem_equivalence: {experiments: [diagonal, single_index, single_index_common]}
+  sparse_recovery: {experiments: [sparse]}
+  convergence_rates: {experiments: [rates, rates_fixed]}
+  published_rates: {kind: oracle_risk, experiments: [rates]}
+  depth: {experiments: [depth]}
+  index_dynamics: {experiments: [single_dynamics, multi_dynamics]}
+  escape_time: {experiments: [single_escape, multi_escape]}
+  index_sample_complexity: {experiments: [critical, smoothness]}
+  risk_equivalence: {experiments: [fixed, diagonal, single_index, diagonal_frozen]}
+  fluctuation_equivalence: {experiments: [fluctuations, fluctuations_null, fluctuations_control]}
+  teacher_spectrum: {experiments: [teachers]}
+  quadratic_sample_complexity: {experiments: [quadratic]}
+  rank_tradeoff: {experiments: [quadratic_plateau, quadratic]}
+  recovery_threshold: {experiments: [quadratic_recovery]}
+  quadratic_fem: {experiments: [quadratic_paths]}
