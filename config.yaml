@@ -19,7 +19,7 @@ experiments:
     runs: 200
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
     save: [coefficients]
-  single_index_common:
+  single_index_common_start:
     model: single_index
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
@@ -29,7 +29,7 @@ experiments:
   fixed_paths:
     model: fixed
     losses: [empirical, sequence]
-    n: [250, 1000, 4000]
+    n: [60, 250, 1000, 4000]
     runs: 200
     time: {stop: 100}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1}
@@ -37,7 +37,7 @@ experiments:
   diagonal_paths:
     model: diagonal
     losses: [empirical, sequence]
-    n: [250, 1000, 4000]
+    n: [60, 250, 1000, 4000]
     runs: 200
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
     save: [coefficients]
@@ -92,6 +92,7 @@ experiments:
     losses: [empirical]
     n: [250, 500, 1000, 2000, 4000, 8000]
     runs: 30
+    time: {start: 2, points: 120}
     parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1, 2]}
   depth_sequence:
     model: diagonal
@@ -131,18 +132,18 @@ experiments:
   critical_1: &critical
     model: single_index
     losses: [sequence]
-    n: [4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072, 262144]
-    n_window: {parameter: d, power: 1, low: 0.5, high: 16}
+    n: [4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072]
+    n_window: {parameter: d, power: 1, low: 0.5, high: 8}
     runs: 100
     time: {stop: 1e5, points: 1}
     parameters: {d: [8, 16, 32, 64], r0: 1, degree: 1, sigma: 1, start: common}
   critical_2:
     <<: *critical
-    n_window: {parameter: d, power: 2, low: 0.5, high: 16}
+    n_window: {parameter: d, power: 2, low: 0.06, high: 8}
     parameters: {d: [8, 16, 32, 64], r0: 2, degree: 2, sigma: 1, start: common}
   critical_3:
     <<: *critical
-    n_window: {parameter: d, power: 3, low: 0.25, high: 8}
+    n_window: {parameter: d, power: 3, low: 0.02, high: 4}
     parameters: {d: [12, 17, 24, 34], r0: 3, degree: 3, sigma: 1, start: common}
   # Corollary 8. Degrees past 8 have weights below 1.3e-4 and would hardly move by t = 100.
   smoothness:
@@ -177,7 +178,7 @@ experiments:
   fixed_fluctuations: &fluctuations
     model: fixed
     losses: [empirical, sequence, corrected]
-    n: [1000, 4000, 16000]
+    n: [2000, 6000, 16000]
     runs: 400
     block: 200
     time: {start: 0.1, stop: 100, points: 10}
@@ -202,7 +203,7 @@ experiments:
     n: [1]
     runs: 20
     time: {stop: 0.01, points: 1}
-    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95]}
+    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], stop_early: false}
   quadratic:
     model: quadratic
     losses: [empirical]
@@ -229,14 +230,14 @@ experiments:
     losses: [empirical]
     n: [100, 300, 1000]
     runs: 10
-    time: {start: 0.03, stop: 3000, points: 26}
+    time: {start: 0.03, stop: 3e4, points: 31}
     parameters: {d: 20, m_star: 12, r: [4, 8], phi: [0, 0.8]}
 
 # A figure's kind is its name, unless `kind` says otherwise.
 figures:
   fem_decay: {experiments: [diagonal, single_index]}
   path_equivalence: {experiments: [fixed_paths, diagonal_paths, single_index]}
-  fem_equivalence: {experiments: [diagonal, single_index, single_index_common]}
+  fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: [rates, oracle_fixed, oracle_adaptive]}
   published_rates: {kind: oracle_risk, experiments: [published_rates]}
@@ -249,7 +250,7 @@ figures:
   fluctuation_equivalence:
     experiments:
       [fixed_fluctuations, fixed_null, fixed_control, diagonal_fluctuations, diagonal_null, diagonal_control]
-    margin: 0.02 # on the scale-free distance H
+    margin: 0.01 # on the scale-free distance H
   teacher_spectrum: {experiments: [teachers]}
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_tradeoff:

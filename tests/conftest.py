@@ -1,5 +1,14 @@
 import os
 
+import pytest
+from project import Project
+
 # Tests run side by side, each on one core.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """In a folder whose name would break an unquoted command or a wildcard."""
+    return Project(tmp_path / "données de l'été {x}")

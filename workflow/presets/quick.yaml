@@ -11,7 +11,7 @@ experiments:
     save: [coefficients]
   fixed: {<<: *paths, model: fixed}
   single_index: {<<: *paths, model: single_index, n: [200, 800]}
-  single_index_common: {<<: *paths, model: single_index, n: [200, 800], parameters: {start: common}}
+  single_index_common_start: {<<: *paths, model: single_index, n: [200, 800], parameters: {start: common}}
   sparse: {<<: *paths, model: sparse, n: [50, 100], save: []}
 
   rates: &rates
@@ -78,7 +78,7 @@ experiments:
     losses: [population]
     n: [1]
     time: {stop: 0.01, points: 1}
-    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.8]}
+    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.8], stop_early: false}
   quadratic_plateau:
     {<<: *quadratic, losses: [population], n: [100], parameters: {d: 8, m_star: 4, r: [1, 2, 3]}}
   quadratic_recovery:
@@ -92,7 +92,7 @@ experiments:
 figures:
   fem_decay: {experiments: [diagonal, single_index]}
   path_equivalence: {experiments: [fixed, diagonal, single_index]}
-  fem_equivalence: {experiments: [diagonal, single_index, single_index_common]}
+  fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: [rates, rates_fixed]}
   published_rates: {kind: oracle_risk, experiments: [rates]}

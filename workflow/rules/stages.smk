@@ -15,9 +15,9 @@ rule simulate:
         "../../envs/environment.yaml"
     threads: plan.threads
     resources:
+        **plan.slurm,
         mem_mb=plan.mem_mb,
         runtime=plan.minutes,
-        **plan.slurm,
     params:
         worker=plan.worker,
     shell:
@@ -47,8 +47,8 @@ use rule simulate as draw with:
 use rule simulate as publish with:
     wildcard_constraints:
         batch="publish",
-    threads: 1
     retries: 0
+    threads: 1
 
 
 localrules:

@@ -49,6 +49,11 @@ def slope_of(x: Array, bound: Array) -> float:
     return float(estimates.fit_line(np.log(x), np.log(bound))[0]) if len(x) > 1 else np.nan
 
 
+def slowest(x: Array, *terms: Array) -> Array:
+    """Each term of a bound has its own unknown constant, so the one with the top slope decides."""
+    return max(terms, key=lambda term: slope_of(x, term))
+
+
 def add_oracle_risk(panel: Panel, series: Series, label: str) -> Estimate:
     """The least mean risk over the recorded times. Return its slope against n."""
     risks = np.array([runs["risk"].T for runs in series.runs])  # (n, time, runs)

@@ -35,31 +35,34 @@ def _add_rate(findings: Findings, series: Series) -> None:
     model, final = series.model, series.stack("fem", -1)
     panel, label = findings.panel(_title(series), "n", "final_fem"), equation("depth", model.depth)
     slope = curves.add_rate(panel, series, final, label)
-    sequence = series.loss == "sequence"
-    bound = diagonal_theory.final_bound(model, series.n, logarithms=sequence)
-    line = "Theorems 4 and 5" if sequence else "Theorem 12"
-    curves.add_bound(panel, series.n, bound, final[0].mean(), with_slope(label, slope), line)
-    if sequence:
+    # The n^s of Theorem 12, for every s > 0, allows any power of log n. Take that of Theorem 4.
+    bound = diagonal_theory.final_bound(model, series.n)
+    curves.add_bound(panel, series.n, bound, final[0].mean(), with_slope(label, slope), "bound")
+    if series.loss == "sequence":
         diagonal_theory.claim_rates(findings, series)
         return
-    # Its n^s, for every s > 0, says the same as a power of log n. Take that of Theorems 4 and 5.
-    allowed = curves.slope_of(series.n, diagonal_theory.final_bound(model, series.n))
     findings.claim(
         "final_rate",
         "Theorem 12",
         "FEM at t* falls at least as fast as the bound, up to logarithms: slope",
-        at_most(slope, allowed, RATE_TOLERANCE),
+        at_most(slope, curves.slope_of(series.n, bound), RATE_TOLERANCE),
         setting(series),
         met=diagonal_theory.meets_hypotheses(series),
     )
 
 
-def _staircase(runs: Runs) -> Array:
-    """The bound (32) as a function of t. A signal of size δ is learned by t ≈ log n/(δ b0^D)."""
+def _staircase(runs: Runs, *, halvings: bool = False) -> Array:
+    """The bound (32) as a function of t: signals of size δ are learned by log n/(δ b0^D).
+
+    The theorem halves δ from step to step. Without `halvings`, this is the curve through the
+    lower corners of those steps, which is the stricter bound.
+    """
     model, n = runs.series.model, np.array(float(runs.n))
-    unlearned = np.minimum(np.log(n) / (runs.time * model.initial_b(runs.n) ** model.depth), 1)
-    floor = diagonal_theory.final_bound(model, n, logarithms=False)
-    return unlearned ** (2 * model.p / (model.p + 1)) + floor
+    unlearned = np.log(n) / (runs.time * model.initial_b(runs.n) ** model.depth)
+    if halvings:
+        unlearned = unlearned[-1] * 2 ** np.ceil(np.log2(unlearned / unlearned[-1]))
+    floor = diagonal_theory.misalignment_term(model, n) + n ** (-model.p / (model.p + 1))
+    return np.minimum(unlearned, 1) ** (2 * model.p / (model.p + 1)) + floor
 
 
 def _add_path(findings: Findings, series: Series) -> None:
@@ -72,8 +75,9 @@ def _add_path(findings: Findings, series: Series) -> None:
         return
     # The least constant with which each run stays under the bound at all times.
     constants = np.array([(each["fem"] / _staircase(each)).max(axis=1) for each in series.runs])
-    bound = np.minimum(constants[-1].mean() * _staircase(runs), 2 * runs["fem"][:, 0].mean())
-    panel.add(runs.time, bound, label, "bound (32)")
+    bound = constants[-1].mean() * _staircase(runs, halvings=True)
+    shown = bound < 3 * runs["fem"][:, 0].mean()
+    panel.add(runs.time[shown], bound[shown], label, "staircase (32)")
     findings.claim(
         "staircase",
         "Theorem 12",

@@ -29,10 +29,14 @@ def initial_rate(model: Diagonal, n: Array) -> Array:
     return n ** (-model.p / (model.p + model.q))
 
 
-def final_bound(model: Diagonal, n: Array, *, logarithms: bool = True) -> Array:
+def misalignment_term(model: Diagonal, n: Array) -> Array:
+    return n ** (1 / ((model.depth + 2) * model.gamma) - 1)
+
+
+def final_bound(model: Diagonal, n: Array) -> Array:
     """With the power 3p/(p+1) of log n that the proof gives; 2p/(p+1) is printed."""
-    misalignment = n ** (1 / ((model.depth + 2) * model.gamma) - 1)
-    return misalignment + (np.log(n) ** (3 * logarithms) / n) ** (model.p / (model.p + 1))
+    minimax = (np.log(n) ** 3 / n) ** (model.p / (model.p + 1))
+    return curves.slowest(n, misalignment_term(model, n), minimax)
 
 
 def claim_monotone(findings: Findings, series: Series) -> None:

@@ -31,7 +31,7 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
         label, bound = with_slope(name, slope), index_theory.escape_bound(first.model, d)
         panel = findings.panel(first.experiment.title, "d", "escape_time")
         panel.add(d, medians, label, "median", mark="points", origin=cells)
-        curves.add_bound(panel, d, bound, medians.value[0], label, "log d + d^(exponent−1)")
+        curves.add_bound(panel, d, bound, medians.value[0], label, "bound")
         findings.claim(
             "escape_time",
             index_theory.theorem(first),

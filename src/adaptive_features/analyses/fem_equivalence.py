@@ -1,7 +1,7 @@
 """Figure 4: the energy distance between the laws of FEM under the two losses."""
 
 from adaptive_features.analyses import equivalence
-from adaptive_features.analyses.experiment import Experiment, loss_pairs
+from adaptive_features.analyses.experiment import Experiment, join, loss_pairs
 from adaptive_features.analyses.findings import Findings, stacked
 
 
@@ -9,7 +9,7 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
     lower_row = Findings()
     for sequence, empirical in loss_pairs(experiments):
         start = getattr(sequence.model, "start", None)
-        title = sequence.title() + (f"\n{start} start{'s' * (start != 'common')}" if start else "")
+        title = join(sequence.title(), "independent starts" * (start == "independent"))
         panel = findings.panel(title, "time", "fem_distance")
         distances = equivalence.add_distances(panel, sequence, empirical, "fem")
 

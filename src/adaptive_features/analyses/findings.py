@@ -102,7 +102,8 @@ class Panel:
     ) -> None:
         """`series` picks the colour and `line` the dashes. A list of origins has one for each x.
 
-        `mark` is curve, points, horizontal, vertical, threshold or beyond (the top of the axis).
+        `mark` is curve, points, dots (unjoined), horizontal, vertical, threshold, or beyond (the
+        top of the axis).
         """
         values = (y.value, y.low, y.high) if isinstance(y, Estimate) else (y, np.nan, np.nan)
         columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(v, float)) for v in (x, *values)))
@@ -126,7 +127,7 @@ class Panel:
         series: str = "",
         line: str = "",
     ) -> Estimate:
-        """Draw an estimate from the finished runs at each n, for `values` of the shape (n, runs)."""
+        """Draw an estimate from the finished runs at each n. `values` has the shape (n, runs)."""
         estimate = stacked(estimator(row[~np.isnan(row)]) for row in values)
         self.add(source.n, estimate, series, line, mark="points", origin=source.runs)
         return estimate
@@ -153,10 +154,12 @@ def setting(series: Series, runs: Runs | None = None, *without: str) -> str:
 
 
 def with_slope(label: str, slope: Estimate) -> str:
-    if np.isnan(slope.value):
+    if not np.isfinite(slope.value):
         return label
-    margin = max(slope.high - slope.value, slope.value - slope.low)
-    return join(label, f"slope {slope.value:.2f} ± {margin:.2f}".replace("-", "−"))
+    margin = np.maximum(slope.high - slope.value, slope.value - slope.low)
+    digits = 3 if margin < 0.01 else 2
+    interval = f" ± {margin:.{digits}f}" if np.isfinite(margin) else " (unbounded)"
+    return join(label, f"slope {slope.value:.{digits}f}{interval}".replace("-", "−"))
 
 
 def analyse_experiments(

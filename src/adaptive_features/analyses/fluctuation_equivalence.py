@@ -15,7 +15,7 @@ from adaptive_features.statistics.verdicts import at_least, at_most
 ROWS = ("scale_free", "p_value", "largest_scale_free", "least_p_value")
 
 
-def analyse(experiments: list[Experiment], findings: Findings, margin: float = 0.02) -> None:
+def analyse(experiments: list[Experiment], findings: Findings, margin: float = 0.01) -> None:
     """Each model's first series under the empirical loss is compared with all its others."""
     found, rows = all_series(experiments), {name: Findings() for name in ROWS}
     for model in dict.fromkeys(experiment.model_name for experiment in experiments):

@@ -13,6 +13,7 @@ from adaptive_features.statistics.verdicts import Judgement, always, usually
 SLACK = 1e-6  # of monotonicity: a few times the integration tolerance
 LEVELS = (1e-2, 1e-4, 1e-6)  # of the excess, relative to its start
 SMALLEST_DRAWN = 1e-10
+SHOWN_ESCAPES = 30  # the figure ends at this many median escape times; the claims use all times
 
 
 def analyse(experiments: list[Experiment], findings: Findings) -> None:
@@ -22,12 +23,13 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
             panel = findings.panel(series.title(), "time", name)
             population = series.under("population")
             assert population is not None
-            if name == "link_coefficient":
-                _add_link(panel, series.runs[0])
-            else:
-                _add_medians(panel, series, population.runs[-1], name)
-            panel.add(_seeding_time(series), np.nan, "", "T₀", mark="vertical")
             escape = np.median(index_theory.escape_times(population.runs[-1]))
+            shown = population.runs[-1].time <= SHOWN_ESCAPES * np.nan_to_num(escape, nan=np.inf)
+            if name == "link_coefficient":
+                _add_link(panel, series.runs[0], shown)
+            else:
+                _add_medians(panel, series, population.runs[-1], name, shown)
+            panel.add(_seeding_time(series), np.nan, "", "T₀", mark="vertical")
             panel.add(escape, np.nan, "", "median T₁", mark="vertical")
     for series in all_series(experiments, "population", "sequence"):
         _claims(findings, series)
@@ -38,29 +40,34 @@ def _seeding_time(series: Series) -> float:
     return float(np.exp(series.model.gamma * series.model.information_exponent))
 
 
-def _add_medians(panel: Panel, series: Series, population: Runs, name: str) -> None:
-    for runs in dict.fromkeys(
-        [series.runs[0], series.runs[len(series.runs) // 2], series.runs[-1]]
-    ):
-        panel.add(runs.time, estimates.median(runs.curves(name)), runs.label, origin=runs)
-        if name == "excess_fem":
-            panel.level(index_theory.noise_floor(series.model, runs.n), runs.label, "σ²p(d−p)/n")
+def _add_medians(panel: Panel, series: Series, population: Runs, name: str, shown: Array) -> None:
+    for runs in _drawn_sizes(series):
+        panel.add(
+            runs.time[shown], estimates.median(runs.curves(name)[shown]), runs.label, origin=runs
+        )
     median = estimates.median(population.curves(name)).value
-    drawn = median > SMALLEST_DRAWN
+    drawn = shown & (median > SMALLEST_DRAWN)
     panel.add(population.time[drawn], median[drawn], "", "population flow", origin=population)
+    for runs in _drawn_sizes(series) if name == "excess_fem" else []:
+        panel.level(index_theory.noise_floor(series.model, runs.n), runs.label, "σ²p(d−p)/n")
 
 
-def _add_link(panel: Panel, runs: Runs) -> None:
+def _drawn_sizes(series: Series) -> list[Runs]:
+    return list(dict.fromkeys(series.runs[i] for i in (0, len(series.runs) // 2, -1)))
+
+
+def _add_link(panel: Panel, runs: Runs, shown: Array) -> None:
     """Absolute values, since w and −w are the same direction."""
-    learned = np.abs(runs.curves("link_coefficients"))
-    for term, true_value in enumerate(runs.series.model.true_link()):
-        if term > 0:
-            label = f"r = {term}"
-            panel.add(runs.time, estimates.median(learned[term]), label, origin=runs)
-            panel.level(abs(true_value), label, "true link")
+    learned = np.abs(runs.curves("link_coefficients"))[:, shown]
+    for term, true_value in list(enumerate(runs.series.model.true_link()))[1:]:
+        label = (
+            f"degree = {term * (2 if runs.series.experiment.model_name == 'multi_index' else 1)}"
+        )
+        panel.add(runs.time[shown], estimates.median(learned[term]), label, origin=runs)
+        panel.level(abs(true_value), label, "true link")
 
 
-def _decays_exponentially(runs: Runs) -> Judgement:
+def decays_exponentially(runs: Runs) -> Judgement:
     """A second factor of 100 takes as long as the first. Under a power law it takes far longer."""
     excess = runs["excess_fem"]
     relative = np.log(np.maximum(excess / excess[:, :1], 1e-300))
@@ -81,7 +88,7 @@ def _settling_times(runs: Runs) -> Array:
 def _claims(findings: Findings, series: Series) -> None:
     runs, energy = series.runs[-1], np.sum(series.model.true_link()[1:] ** 2)
     fem, excess = runs["fem"], runs["excess_fem"]
-    rows = {"exponential": ("The excess FEM decays exponentially", _decays_exponentially(runs))}
+    rows = {"exponential": ("The excess FEM decays exponentially", decays_exponentially(runs))}
     if series.loss == "population":
         # FEM falls at every threshold if the alignment rises.
         monotone = never_rises(fem, SLACK) & np.all(np.diff(runs["alignment"]) > -SLACK, axis=1)
@@ -110,7 +117,7 @@ def _noisy_phases(runs: Runs, energy: float) -> dict[str, tuple[str, Judgement]]
     no_higher = fem[at_escape] <= fem[:, 0] * (1 + SLACK)
     rows = {
         "plateau": (
-            "At T₁ the excess FEM is still at least ‖g*‖²/4, and FEM is no higher than at the start",
+            "At T₁ the excess FEM is still ≥ ‖g*‖²/4, and FEM is no higher than at the start",
             usually(np.isfinite(escape) & still_large & no_higher),
         )
     }
@@ -126,7 +133,7 @@ def _noisy_phases(runs: Runs, energy: float) -> dict[str, tuple[str, Judgement]]
 
 
 def _claim_ending(findings: Findings, series: Series) -> None:
-    model, source = series.model, index_theory.theorem(series)
+    source = index_theory.theorem(series)
     first = int(index_theory.judged_sizes(series).argmax())
     hardest = series.runs[first]
     findings.claim(
@@ -138,7 +145,7 @@ def _claim_ending(findings: Findings, series: Series) -> None:
         met=index_theory.in_regime(series)[first],
     )
     times = np.array([_settling_times(runs) for runs in series.runs])
-    bound = np.log(series.n) + index_theory.escape_bound(model, np.array(model.d))
+    bound = np.log(series.n)
     text = "T₂ ≲ log d + log n + d^(exponent−1): slope of the median against n"
     index_theory.claim_rate(findings, series, "settling_time", source, text, times, bound)
     index_theory.claim_final_excess(findings, series)

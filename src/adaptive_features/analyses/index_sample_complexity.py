@@ -71,7 +71,10 @@ def _add_final_fem(findings: Findings, series: Series) -> None:
     model, n, alpha = series.model, series.n, index_theory.smoothness(series.model)
     alignment = (model.d / n) ** min(alpha, 1)
     link = n ** (1 / (alpha + 1) - 1)
-    rates = {"fem": ("Corollary 8", alignment + link), "excess_fem": ("Theorem 7", alignment)}
+    rates = {
+        "fem": ("Corollary 8", curves.slowest(n, alignment, link)),
+        "excess_fem": ("Theorem 7", alignment),
+    }
     for name, (source, bound) in rates.items():
         values = series.stack(name, -1)
         panel = findings.panel(equation("d", model.d), "n", f"final_{name}")
@@ -81,7 +84,7 @@ def _add_final_fem(findings: Findings, series: Series) -> None:
         )
     index_theory.claim_final_excess(findings, series)
     text = "Final FEM ≲ (d/n)^min(α,1) log n + n^(−α/(α+1)): slope of the median"
-    bound = alignment * np.log(n) + link
+    bound = curves.slowest(n, alignment * np.log(n), link)
     index_theory.claim_rate(
         findings, series, "final_fem", "Corollary 8", text, series.stack("fem", -1), bound
     )

@@ -34,7 +34,7 @@ def judged_sizes(series: Series) -> Array:
 
 
 def escape_bound(model: IndexModel, d: Array) -> Array:
-    return np.log(d) + d ** (model.information_exponent - 1.0)
+    return curves.slowest(d, np.log(d), d ** (model.information_exponent - 1.0))
 
 
 def escape_times(runs: Runs) -> Array:

@@ -42,11 +42,10 @@ def analyse(experiments: list[Experiment], findings: Findings, target: float = 0
             panel = findings.panel(title, key, "samples_needed")
             _add_samples(panel, sweep, key, [target] * len(sweep), label)
     for sweep in sweeps_over(trained, "phi"):
-        own = [relative_plateau(series).mean() + NEAR_PLATEAU for series in sweep]
-        panel = findings.panel(
-            f"target: own plateau + {NEAR_PLATEAU:g} Var f*", "phi", "samples_needed"
-        )
-        _add_samples(panel, sweep, "phi", own, sweep[0].label("phi"))
+        if _has_plateau(sweep[0]):
+            own = [2 * relative_plateau(series).mean() for series in sweep]
+            panel = findings.panel("target: twice the own plateau", "phi", "samples_needed")
+            _add_samples(panel, sweep, "phi", own, sweep[0].label("phi"))
         if len(sweep) > 1:
             _claim_correlation_helps(findings, sweep)
     for sweep in sweeps_over(trained, "r"):
@@ -55,20 +54,21 @@ def analyse(experiments: list[Experiment], findings: Findings, target: float = 0
             _claim_hard_threshold(findings, sweep)
 
 
+def _has_plateau(series: Series) -> bool:
+    return series.model.r < min(series.model.d, series.model.m_star)
+
+
 def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
-    """Up to the teacher's rank, from which the plateau is zero."""
-    sweep = [
-        series for series in sweep if series.model.r < min(series.model.d, series.model.m_star)
-    ]
+    sweep = list(filter(_has_plateau, sweep))
     if not sweep:
         return
     ranks, label = [series.model.r for series in sweep], sweep[0].label("r")
     reached = np.array([relative_risk(series)[-1] for series in sweep])
     predicted = np.array([relative_plateau(series) for series in sweep])
-    panel = findings.panel("plateau of the population flow", "r", "relative_risk")
+    panel = findings.panel("plateau", "r", "relative_risk")
     origins = [series.runs[-1] for series in sweep]
-    panel.add(ranks, estimates.mean(reached), label, "mean", mark="points", origin=origins)
-    panel.add(ranks, predicted.mean(axis=1), "", "equation (2)")
+    panel.add(ranks, estimates.mean(reached), label, "population flow", mark="dots", origin=origins)
+    panel.add(ranks, predicted.mean(axis=1), label, "equation (2)")
     findings.claim(
         "optimal_student",
         "Poster, (2)",
@@ -118,20 +118,25 @@ def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
 
     def ratio(*resampled: Array, own_plateau: bool) -> Array:
         low_risk, low_plateau, high_risk, high_plateau = resampled
-        target = low_plateau.mean(axis=-1) + NEAR_PLATEAU
-        high_target = high_plateau.mean(axis=-1) + NEAR_PLATEAU if own_plateau else target
+        target = high_target = low_plateau.mean(axis=-1) + NEAR_PLATEAU
+        if own_plateau:
+            target, high_target = 2 * low_plateau.mean(axis=-1), 2 * high_plateau.mean(axis=-1)
         return samples_needed(high.n, high_risk, high_target) / samples_needed(
             low.n, low_risk, target
         )
 
-    targets = {"same_target": "the lowest φ's plateau", "own_plateau": "each φ's own plateau"}
-    for key, plateau in targets.items():
+    goals = {
+        "same_target": f"a common target, {NEAR_PLATEAU:g} Var f* above the lowest φ's plateau"
+    }
+    if _has_plateau(low):
+        goals["own_plateau"] = "twice each φ's own plateau"
+    for key, goal in goals.items():
         estimate = estimates.bootstrap(partial(ratio, own_plateau=key == "own_plateau"), *samples)
         findings.claim(
             f"correlation_helps_{key}",
             "Poster, finding 3",
-            f"Correlation reduces the samples needed to come within {NEAR_PLATEAU:g} Var f* of "
-            f"{plateau}: n at the highest φ over n at the lowest",
+            f"Correlation reduces the samples needed for {goal}: "
+            "n at the highest φ over n at the lowest",
             at_most(estimate, 1),
             across_correlations(sweep),
             met=low.model.is_low_rank,
@@ -142,8 +147,7 @@ def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
     """At the highest rank, which the finding is about, and at the highest low rank."""
     low_ranks = [series for series in sweep if series.model.is_low_rank]
     for series in dict.fromkeys([*low_ranks[-1:], sweep[-1]]):
-        model = series.model
-        exact = model.r >= min(model.d, model.m_star)
+        exact = not _has_plateau(series)
 
         def needed(
             risk: Array, plateau: Array, series: Series = series, exact: bool = exact
@@ -156,7 +160,7 @@ def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
         findings.claim(
             "hard_threshold",
             "Poster, finding 4",
-            f"At low correlation and high rank the sample complexity is n_c: n for {goal}, over n_c",
+            f"At low correlation and high rank, n_c samples are needed: n for {goal}, over n_c",
             equals(estimate, 1, THRESHOLD_TOLERANCE),
             setting(series),
         )

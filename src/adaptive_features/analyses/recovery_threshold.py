@@ -32,11 +32,11 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
 
             found = estimates.bootstrap(partial(critical_n, series.n, rate=0.5), recovered)
             thresholds.append(found)
-            ratio = estimates.Estimate(*np.divide(found[:3], model.hard_threshold), found.decisive)
+            ratio = found.over(model.hard_threshold)
             findings.claim(
                 "hard_threshold",
                 "Poster, (1)",
-                "Perfect recovery sets in at n_c: the n from which half of the runs recover, over n_c",
+                "Perfect recovery sets in at n_c: the n from which half recover, over n_c",
                 equals(ratio, 1, THRESHOLD_TOLERANCE),
                 setting(series),
                 met=model.r == d and model.sigma == 0,

@@ -39,8 +39,8 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
             findings.claim(
                 "concentrates",
                 "Poster, section 5",
-                f"A higher φ gathers the spectrum: least gain, from one φ to the next, in the share "
-                f"of the trace held by the top {-(-rank // 12)} eigenvalues",
+                f"A higher φ gathers the spectrum: least gain, from one φ to the next, in the "
+                f"share of the trace held by the top {-(-rank // 12)} eigenvalues",
                 at_least(estimates.bootstrap(least_step, np.array(leading)), 0),
                 across_correlations(sweep),
             )

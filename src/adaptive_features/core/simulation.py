@@ -96,7 +96,8 @@ def _record(flow: Flow, cell: Cell, times: Array, eps2: float) -> dict[str, Any]
     if "frozen_risk" in cell.save:
         over_time["frozen_risk"] = flow.spectrum(states).best_frozen_risk(eps2)
     numbers = {name: values + np.zeros(len(times)) for name, values in over_time.items()}
-    numbers |= flow.measure(states, error, eps2)
+    # Copies, since a view would keep the whole path in memory.
+    numbers |= {name: np.array(v) for name, v in flow.measure(states, error, eps2).items()}
     numbers["stop_time"] = np.asarray(path.stop_time or times[-1])
     if "coefficients" in cell.save:
         numbers["coefficients"] = flow.coefficients(states).astype(np.float32)

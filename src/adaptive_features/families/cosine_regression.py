@@ -115,7 +115,7 @@ class CosineModel(Model):
             size += far_nulls.MAX_COUNT + self.detectable_signals(n)
         seconds, memory = 1e-3 + 4e-8 * steps * size, 100 * steps * size
         if loss == "empirical":
-            seconds, memory = seconds + 2e-3 + 2e-5 * size + 6e-7 * n, memory + 600 * n
+            seconds, memory = seconds + 3e-3 + 2.5e-5 * size + 8e-7 * n, memory + 600 * n
         if loss == "corrected":
             seconds, memory = seconds + 2e-3 + 1e-7 * size**2, memory + 40 * size**2
         return Cost(seconds, memory, size)

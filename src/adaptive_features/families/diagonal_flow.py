@@ -11,7 +11,7 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import Spectrum
 from adaptive_features.families.fixed_basis import Coordinates, FixedBasisFlow
-from adaptive_features.families.objectives import Objective
+from adaptive_features.families.objectives import Objective, Sequence
 
 
 class DiagonalFlow(FixedBasisFlow):
@@ -28,20 +28,21 @@ class DiagonalFlow(FixedBasisFlow):
     def _b_squared(self, beta_squared: Array) -> Array:
         return self.b0**2 + self.depth * beta_squared
 
-    def _gain(self, u: Array) -> Array:
-        """b^D."""
-        return self._b_squared(self._beta_squared(u)) ** (self.depth / 2)
+    def _gain_and_coefficients(self, u: Array) -> tuple[Array | float, Array]:
+        """b^D and f."""
+        if self.depth == 0:
+            return 1.0, self.half_lam * np.sinh(2 * u)
+        sinh = np.sinh(u)
+        squared = sinh * sinh
+        gain = self._b_squared(self.lam * squared) ** (self.depth / 2)
+        return gain, gain * self.lam * sinh * np.sqrt(1 + squared)
 
     def coefficients(self, states: Array) -> Array:
-        beta_theta = self.half_lam * np.sinh(2 * states)
-        return beta_theta * self._gain(states) if self.depth else beta_theta
+        return self._gain_and_coefficients(states)[1]
 
     def velocity(self, state: Array) -> Array:
-        beta_theta = self.half_lam * np.sinh(2 * state)
-        if self.depth == 0:
-            return self.objective.descent(beta_theta)
-        gain = self._gain(state)
-        return gain * self.objective.descent(gain * beta_theta)
+        gain, f = self._gain_and_coefficients(state)
+        return gain * self.objective.descent(f) if self.depth else self.objective.descent(f)
 
     def jacobian_diagonal(self, state: Array) -> Array:
         beta_squared = self._beta_squared(state)
@@ -49,16 +50,17 @@ class DiagonalFlow(FixedBasisFlow):
         through_b = self.depth**2 * theta_squared * beta_squared / b_squared
         return -(b_squared**self.depth) * (theta_squared + beta_squared + through_b)
 
-    def closed_form(self, z: Array, times: Array) -> Array | None:
-        if self.depth:
+    def closed_form(self, times: Array, tolerance: float) -> Array | None:
+        if self.depth or not isinstance(self.objective, Sequence):
             return None
-        # e^(2u) − 1 solves a Riccati equation. This form of its solution never cancels.
-        a, lam = np.abs(z), self.lam
+        # m = e^(2|u|) − 1 solves a Riccati equation. This form of its solution never cancels.
+        z, lam = self.objective.z, self.lam
+        a = np.abs(z)
         rate = np.hypot(2 * a, lam)
         steady, fading = lam * (1 + lam / (rate + 2 * a)), 2 * a * (1 + 2 * a / (rate + lam))
-        exponent = -rate * times
-        growth = -4 * a * np.expm1(exponent) / (steady + fading * np.exp(exponent))
-        return np.sign(z) / 2 * np.log1p(growth)
+        # With x = e^(rate·t) − 1, which is capped where m has long settled.
+        x = np.expm1(np.minimum(np.outer(times, rate), 600))
+        return np.sign(z) / 2 * np.log1p(4 * a * x / (steady * x + (steady + fading)))
 
     def weights(self, states: Array) -> Array:
         beta_squared = self._beta_squared(states)

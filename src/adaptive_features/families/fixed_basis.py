@@ -10,7 +10,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.flow import Flow
 from adaptive_features.core.integrator import Path, integrate
-from adaptive_features.families.objectives import Objective, Sequence
+from adaptive_features.families.objectives import Objective
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,14 @@ class FixedBasisFlow(Flow):
         """An approximation that takes G for the identity."""
 
     @abstractmethod
-    def closed_form(self, z: Array, times: Array) -> Array | None:
-        """The states under the sequence loss, if they have a formula."""
+    def closed_form(self, times: Array, tolerance: float) -> Array | None:
+        """The states, where they can be had without stepping."""
 
     def solve(self, times: Array, tolerance: float) -> Path:
         if self.objective.is_indefinite:
             return Path(np.full((len(times), len(self.start)), np.nan), "indefinite")
-        if isinstance(self.objective, Sequence):
-            states = self.closed_form(self.objective.z, times[:, None])
-            if states is not None:
-                return Path(states)
+        if (states := self.closed_form(times, tolerance)) is not None:
+            return Path(states)
         return integrate(
             self.velocity,
             self.start,

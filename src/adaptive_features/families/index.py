@@ -8,6 +8,7 @@ import copy
 import math
 from abc import abstractmethod
 from collections.abc import Collection
+from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -86,11 +87,21 @@ class IndexFlow(Flow):
         span = np.linalg.qr(np.vstack([self.truth, frame]).T).Q
         reduced = self._within(span, frame)
         path = integrate(
-            reduced.velocity, reduced.start, times, rtol=tolerance, atol=tolerance * 1e-5
+            reduced.velocity,
+            reduced.start,
+            times,
+            rtol=tolerance,
+            atol=tolerance * 1e-5,
+            stop=reduced._has_converged,
         )
         frames = path.states[:, size:].reshape(-1, span.shape[1]) @ span.T
         states = np.hstack([path.states[:, :size], frames.reshape(len(times), -1)])
-        return Path(states, path.status)
+        return replace(path, states=states)
+
+    def _has_converged(self, state: Array) -> str | None:
+        """At the minimum, rounding would keep the steps short for as long as t is very large."""
+        missing = np.abs(np.abs(state[: len(self.link)]) - np.abs(self.link))
+        return "converged" if missing.max() < 1e-12 else None
 
     def _within(self, span: Array, frame: Array) -> Self:
         reduced = copy.copy(self)

@@ -1,6 +1,8 @@
 """Losses that are quadratic in the coefficients f of a fixed basis: ½ fᵀGf − hᵀf."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -33,24 +35,41 @@ class Sequence(Objective):
         return 0.5 * np.sum((f - self.z) ** 2)
 
 
-class CosineSamples(Objective):
+class GramObjective(Objective):
+    """An objective that holds h, and can multiply by G."""
+
+    @abstractmethod
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        """The map f ↦ Gf, and h."""
+
+    @cached_property
+    def _prepared(self) -> tuple[Callable[[Array], Array], Array]:
+        return self.normal_equations()
+
+    def descent(self, f: Array) -> Array:
+        product, correlations = self._prepared
+        return correlations - product(f)
+
+
+class CosineSamples(GramObjective):
     """The empirical loss of the first `size` cosines on the samples (x, y)."""
 
     def __init__(self, x: Array, y: Array, size: int) -> None:
-        self.x, self.y = x, y
-        moments = cosine.moments(x, np.stack([np.ones(len(x)), y]), 2 * size - 1)
-        self.gram_product = cosine.gram_product(moments[0])
-        self.correlations = cosine.normalisers(size) * moments[1, :size]
+        self.x, self.y, self.size = x, y, size
 
-    def descent(self, f: Array) -> Array:
-        return self.correlations - self.gram_product(f)
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        moments = cosine.moments(
+            self.x, np.stack([np.ones(len(self.x)), self.y]), 2 * self.size - 1
+        )
+        correlations = cosine.normalisers(self.size) * moments[1, : self.size]
+        return cosine.gram_product(moments[0]), correlations
 
     def loss(self, f: Array) -> float:
-        predictions = cosine.design(self.x, np.arange(1, len(f) + 1)) @ f
+        predictions = cosine.design(self.x, np.arange(1, self.size + 1)) @ f
         return 0.5 * np.mean((self.y - predictions) ** 2)
 
 
-class CorrectedSequence(Objective):
+class CorrectedSequence(GramObjective):
     """A sequence loss whose Gram matrix fluctuates as the empirical one does: h = Gf* + noise."""
 
     def __init__(self, input_moments: Array, truth: Array, noise: Array) -> None:
@@ -59,8 +78,8 @@ class CorrectedSequence(Objective):
         _, failure = linalg.lapack.dpotrf(self.gram)  # Cholesky fails unless G is positive definite
         self.is_indefinite = failure != 0
 
-    def descent(self, f: Array) -> Array:
-        return self.correlations - self.gram @ f
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        return self.gram.dot, self.correlations
 
     def loss(self, f: Array) -> float:
         return float(0.5 * f @ self.gram @ f - self.correlations @ f)

@@ -19,6 +19,7 @@ from adaptive_features.families.tangent_features import tangent_spectrum
 
 FITTED = 1e-8  # training loss, relative to that of f = 0
 STATIONARY = 1e-3  # relative change of A and of the loss while t doubles
+SADDLE = 100
 
 
 def has_dense_jacobian(d: int, rank: int) -> bool:
@@ -100,9 +101,19 @@ class QuadraticFlow(Flow):
             return "fitted"
         if self.stopping.early and previous is not None:
             moved = np.linalg.norm(matrix - previous[0]) / np.linalg.norm(matrix)
-            if moved < STATIONARY and previous[1] - loss < STATIONARY * loss:
+            settled = moved < STATIONARY and previous[1] - loss < STATIONARY * loss
+            if settled and not self._is_near_saddle(matrix):
                 return "stationary"
         return "budget" if self.evaluations > self.stopping.budget else None
+
+    def _is_near_saddle(self, matrix: Array) -> bool:
+        """The flow can rest for long where one of the r components has all but vanished.
+
+        At a minimum, no direction offers a descent much steeper than the weakest component is
+        large, or that component would turn towards it.
+        """
+        weakest = np.linalg.eigvalsh(matrix)[-self.shape[1]]
+        return bool(-np.linalg.eigvalsh(self.objective.gradient(matrix))[0] > SADDLE * weakest)
 
     def is_stuck(self, path: Path) -> bool:
         return self.stopping.early and path.stop_reason in ("horizon", "budget")

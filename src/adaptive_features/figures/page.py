@@ -5,13 +5,14 @@ import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
+import numpy as np
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import ScaledTranslation
 
 from adaptive_features.figures import style
 from adaptive_features.figures.panel import add_legend, draw_rows, read_table, split_panels
@@ -19,6 +20,8 @@ from adaptive_features.figures.panel import add_legend, draw_rows, read_table, s
 # Without dates, so that the same table gives the same bytes.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _POINTS_PER_INCH = 72
+_HANDLE_CHARACTERS = 7  # the room of a legend entry's line, and the gaps around it
+Legend = dict[str, Line2D]
 
 
 def render(
@@ -52,53 +55,68 @@ def _build(
     rows = math.ceil(len(panels) / columns)
     figure = Figure((width, rows * panel_height))
     FigureCanvasAgg(figure)
-    grid = figure.add_gridspec(rows, columns)
-    axes = [figure.add_subplot(grid[i]) for i in range(len(panels))]
-    legends = [draw_rows(part, ax) for part, ax in zip(panels, axes, strict=True)]
+    # Below each row of panels is a strip for its legends, where they hide no data.
+    grid = figure.add_gridspec(2 * rows, columns)
+    legends: list[list[Legend]] = [[] for _ in range(rows)]
+    for i, part in enumerate(panels):
+        row, column = divmod(i, columns)
+        legends[row].append(draw_rows(part, figure.add_subplot(grid[2 * row, column])))
 
-    # Legends stand below their panels, where they hide no data. A row that shares one has one.
-    line_height = 1.3 * font_size / _POINTS_PER_INCH
+    line_height = 1.3 * (font_size - 1) / _POINTS_PER_INCH
     characters = width * _POINTS_PER_INCH / (0.56 * (font_size - 1))
-    legend_lines = 0
-    for first in range(0, len(panels), columns):
-        row, following = (
-            legends[first : first + columns],
-            legends[first + columns : first + 2 * columns],
+    heights = []
+    for row, own in enumerate(legends):
+        merged, lines = _merged(own), 0
+        placed: dict[Any, Legend] = (
+            dict(enumerate(own)) if merged is None else {slice(None): merged}
         )
-        if len(row) == len(following) and all(map(_same, row, following)):
-            continue
-        most = 0
-        for ax, handles in zip(axes[first : first + columns], row, strict=True):
-            if handles:
-                across = max(1, int(characters / columns / (max(map(len, handles)) + 8)))
-                drop = ScaledTranslation(0, -2.7 * line_height, figure.dpi_scale_trans)
-                anchor = {"bbox_to_anchor": (0.45, 0), "bbox_transform": ax.transAxes + drop}
-                add_legend(ax, handles, loc="upper center", ncols=across, borderaxespad=0, **anchor)
-                most = max(most, math.ceil(len(handles) / across))
-        legend_lines += most
+        if row + 1 < rows and list(map(_looks, own)) == list(map(_looks, legends[row + 1])):
+            placed = {}  # the next row's legends serve both
+        for place, entries in placed.items():
+            if entries:
+                across = _columns_that_fit(list(entries), characters / len(placed))
+                strip = figure.add_subplot(grid[2 * row + 1, place])
+                strip.set_axis_off()
+                legend = add_legend(
+                    strip, entries, loc="upper center", ncols=across, borderaxespad=0, borderpad=0
+                )
+                legend.set_in_layout(False)
+                lines = max(lines, math.ceil(len(entries) / across))
+        heights += [max(panel_height - 6 * line_height, 0.3), lines * line_height + 0.001]
+    grid.set_height_ratios(heights)
 
-    note = textwrap.fill(_note(table), int(characters * 0.98))
-    footer = (note.count("\n") + 1.6) * line_height
-    height = rows * panel_height + legend_lines * line_height + footer
+    note = textwrap.fill(_note(table), int(characters * 0.95))
+    footer = (note.count("\n") + 1.8) * line_height
+    height = rows * panel_height + sum(heights[1::2]) + footer
     figure.set_figheight(height)
-    figure.text(
-        0.5,
-        0.4 * line_height / height,
-        note,
-        ha="center",
-        va="bottom",
-        size=font_size - 1,
-        parse_math=False,
-    )
-    figure.set_layout_engine("constrained", rect=(0, footer / height, 1, 1 - footer / height))
+    placement = {"ha": "center", "va": "bottom", "size": font_size - 1}
+    figure.text(0.5, 0.4 * line_height / height, note, placement, parse_math=False)
+    area = (0, footer / height, 1, 1 - footer / height)
+    figure.set_layout_engine("constrained", rect=area, hspace=0, h_pad=0.03)
     return figure
 
 
-def _same(first: dict[str, Line2D], second: dict[str, Line2D]) -> bool:
-    def looks(handles: dict[str, Line2D]) -> list[object]:
-        return [(name, line.get_color(), line.get_linestyle()) for name, line in handles.items()]
+def _looks(legend: Legend) -> dict[str, str]:
+    return {
+        name: repr((line.get_color(), line.get_gid(), line.get_marker(), line.get_linewidth()))
+        for name, line in legend.items()
+    }
 
-    return looks(first) == looks(second)
+
+def _merged(legends: list[Legend]) -> Legend | None:
+    """One legend for a row, unless a name or a look means different things in its panels."""
+    pairs = {pair for legend in legends for pair in _looks(legend).items()}
+    if not len(pairs) == len({name for name, _ in pairs}) == len({look for _, look in pairs}):
+        return None
+    return {name: line for legend in legends for name, line in legend.items()}
+
+
+def _columns_that_fit(labels: list[str], characters: float) -> int:
+    for across in range(len(labels), 1, -1):
+        columns = np.array_split([len(label) + _HANDLE_CHARACTERS for label in labels], across)
+        if sum(map(max, columns)) <= characters:
+            return math.ceil(len(labels) / len(columns[0]))
+    return 1
 
 
 def _note(table: pd.DataFrame) -> str:

@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
 from adaptive_features.core.arrays import Array
@@ -44,11 +45,17 @@ def draw(table: pd.DataFrame | str | PathLike[str], ax: Axes, *, panel: int = 0)
     return ax
 
 
-def add_legend(owner: Any, handles: dict[str, Line2D], **placement: Any) -> None:
-    spacing = {"handlelength": 2.2, "columnspacing": 1, "labelspacing": 0.25, "handletextpad": 0.5}
-    legend = owner.legend(handles.values(), handles, frameon=False, **spacing, **placement)
+def add_legend(ax: Axes, handles: dict[str, Line2D], **placement: Any) -> Legend:
+    spacing: dict[str, Any] = {
+        "handlelength": 2.2,
+        "columnspacing": 1,
+        "labelspacing": 0.25,
+        "handletextpad": 0.5,
+    }
+    legend = ax.legend(handles.values(), handles, frameon=False, **spacing, **placement)
     for text in legend.get_texts():
         text.set_parse_math(False)
+    return legend
 
 
 def draw_rows(rows: pd.DataFrame, ax: Axes) -> dict[str, Line2D]:
@@ -88,6 +95,7 @@ def draw_rows(rows: pd.DataFrame, ax: Axes) -> dict[str, Line2D]:
         if line and line == series:
             handles[line] = Line2D([], [], **look, linewidth=1.1)
         elif line:
+            handle.set_gid(str(dashes[line]))  # Matplotlib does not give a custom pattern back
             handles[line] = handle
     ax.set_title(rows["panel"].iloc[0], parse_math=False)
     ax.set_xlabel(x.label, parse_math=False)
@@ -96,10 +104,15 @@ def draw_rows(rows: pd.DataFrame, ax: Axes) -> dict[str, Line2D]:
 
 
 def _dashes(rows: pd.DataFrame) -> dict[str, Any]:
-    """Measurements come first in a table, so they are solid."""
-    special = rows["mark"].isin(["threshold", "beyond"])
-    first, *others = dict.fromkeys([*rows["line"][~special], *rows["line"][special]])
-    return {"": "", first: ""} | dict(zip(filter(None, others), cycle(style.DASHES), strict=False))
+    """Measurements come first in a table, so they are solid. Vertical lines count on their own."""
+    joined = rows["mark"].isin(["curve", "points", "horizontal"])
+    curves, marks = list(rows["line"][joined].unique()), rows["line"][~joined].unique()
+    dashes = dict(zip(marks, cycle(style.MARK_DASHES), strict=False)) | dict.fromkeys(
+        curves[:1], ""
+    )
+    return (
+        dashes | dict(zip(filter(None, curves[1:]), cycle(style.DASHES), strict=False)) | {"": ""}
+    )
 
 
 def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> Line2D:
@@ -110,7 +123,8 @@ def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> 
         look |= {"color": style.THRESHOLD, "linestyle": "--"}
     if mark == "curve" and np.isfinite(low).any():
         ax.fill_between(x, low, high, color=colour, alpha=0.17, linewidth=0)
-    if mark == "points" or (mark == "curve" and len(part) == 1):
+    if mark in ("points", "dots") or (mark == "curve" and len(part) == 1):
+        look |= {"marker": "o", "markersize": 2.6, "linestyle": ""} if mark == "dots" else {}
         shown = np.isfinite(y)
         ax.plot(x[shown], y[shown], "o", color=colour, markersize=2.6)
         ax.vlines(x[shown], low[shown], high[shown], color=colour, linewidth=0.8)
@@ -126,13 +140,14 @@ def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> 
             ax.axvline(position, **look)
         for position in np.unique(y[np.isfinite(y)]):
             ax.axhline(position, **look)
-    return Line2D([], [], **look | ({} if mark == "threshold" else {"color": style.NEUTRAL}))
+    look["color"] = style.THRESHOLD if mark == "threshold" else style.NEUTRAL
+    return Line2D([], [], **look)
 
 
 def _power_label(value: float, _: int | None = None) -> str:
-    if value == 0 or 0.01 <= abs(value) < 1e4:
+    if value == 0 or 1e-3 <= abs(value) < 1e4:
         return f"{value:g}".replace("-", "−")
-    mantissa, exponent = f"{abs(value):.0e}".split("e")
+    mantissa, exponent = f"{abs(value):.1e}".replace(".0", "").split("e")
     power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
     return "−" * int(value < 0) + (power if mantissa == "1" else f"{mantissa}·{power}")
 
@@ -160,9 +175,12 @@ def _set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array)
         if quantity.scale == "from_zero":
             linear = positive.min()
         else:
-            linear = 10 ** np.ceil(
-                np.log10(np.quantile(sizes, 0.3) if sizes.size else positive.min())
-            )
+            typical = np.quantile(sizes, 0.3) if sizes.size else positive.min()
+            linear = 10 ** np.ceil(np.log10(typical))
+            if positive.max() < 12 * linear:  # then a linear axis resolves it all
+                axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+                axis.set_major_formatter(ticker.FuncFormatter(_power_label))
+                return
         decades = max(np.log10(positive.max() / linear), 1)
         set_scale("symlog", linthresh=linear, linscale=max(0.3, decades / 7))
         first = np.ceil(np.log10(linear) - 1e-9)

@@ -10,6 +10,7 @@ from matplotlib import colormaps
 
 NEUTRAL, THRESHOLD = "#333333", "#c1121f"
 DASHES: tuple[Any, ...] = ((4, 1.5), (1, 1.3), (5, 1.3, 1, 1.3), (2.5, 2.5), (5, 1, 1, 1, 1, 1))
+MARK_DASHES = ((1, 3), (7, 2, 1, 2))
 _OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 
 

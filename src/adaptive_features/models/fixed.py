@@ -5,9 +5,12 @@ from pydantic import Field
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.flow import Flow
+from adaptive_features.core.linear_flow import MAX_DIMENSION, solve_linear_flow
+from adaptive_features.core.model import Cost
 from adaptive_features.core.streams import Streams
-from adaptive_features.families.cosine_regression import CosineModel
+from adaptive_features.families.cosine_regression import SEPARABLE_LOSSES, CosineModel
 from adaptive_features.families.fixed_basis import FixedBasisFlow
+from adaptive_features.families.objectives import GramObjective, Sequence
 
 
 class Fixed(CosineModel):
@@ -18,6 +21,11 @@ class Fixed(CosineModel):
     def default_time(self, n: int) -> tuple[float, float, int]:
         kept, _ = self.initial_optimum(n)
         return 0.5, self.c * max(kept, 2) ** self.gamma, 40
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        cost = super().cost(loss, n, steps)
+        krylov_space = 8 * MAX_DIMENSION * cost.coefficients * (loss not in SEPARABLE_LOSSES)
+        return Cost(cost.seconds / 3, cost.memory + krylov_space, cost.coefficients)
 
     def flow(self, loss: str, n: int, streams: Streams) -> Flow:
         return FixedFlow(*self.observe(loss, n, streams))
@@ -32,8 +40,16 @@ class FixedFlow(FixedBasisFlow):
     def jacobian_diagonal(self, state: Array) -> Array:
         return -self.coordinates.weights
 
-    def closed_form(self, z: Array, times: Array) -> Array:
-        return -np.expm1(-self.coordinates.weights * times) * z
+    def closed_form(self, times: Array, tolerance: float) -> Array | None:
+        weights, root = self.coordinates.weights, np.sqrt(self.coordinates.weights)
+        if isinstance(self.objective, Sequence):
+            return np.expm1(np.outer(times, -weights)) * -self.objective.z
+        assert isinstance(self.objective, GramObjective)
+        product, correlations = self.objective.normal_equations()
+        beta = solve_linear_flow(
+            lambda v: root * product(root * v), root * correlations, times, tolerance
+        )
+        return None if beta is None else root * beta
 
     def weights(self, states: Array) -> Array:
         return self.coordinates.weights

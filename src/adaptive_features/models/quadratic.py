@@ -141,7 +141,7 @@ class StudentFlow(QuadraticFlow):
         """Compression after training, to each rank up to the student's own."""
         values, vectors = np.linalg.eigh(student)
         values, vectors = values[::-1], vectors[:, ::-1]
-        target = np.vecdot(vectors, self.teacher @ vectors, axis=0)  # A*'s diagonal in that basis
+        target = np.vecdot(vectors.T, vectors.T @ self.teacher)  # A*'s diagonal in that basis
         off_diagonal = 2 * max(np.sum(self.teacher**2) - target @ target, 0)
 
         def risk(diagonals: Array) -> Array:

@@ -43,7 +43,9 @@ class Sparse(Model):
         coordinates = Coordinates(np.full(d, self.alpha**2 if self.alpha else 1 / d), truth)
         if loss == "empirical":
             x = streams.data("inputs").standard_normal((n, d))
-            y = x @ truth + self.sigma * streams.data("noise").standard_normal(n)
+            y = x[:, : self.s] @ truth[: self.s] + self.sigma * streams.data(
+                "noise"
+            ).standard_normal(n)
             return DiagonalFlow(coordinates, LinearSamples(x, y))
         noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
         objective = sequence_objective(truth, noise_scale, streams.data("noise"))
@@ -74,7 +76,24 @@ class LinearSamples(Objective):
 @kernel
 def _correlate_residuals(x: Array, y: Array, w: Array) -> Array:
     """Xᵀ(y − Xw)/n in one pass over X, whose reading is the whole cost."""
-    descent = np.zeros(w.size)
-    for i in range(y.size):
-        add_scaled(descent, (y[i] - dot(x[i], w)) / y.size, x[i])
-    return descent
+    descent, grouped = np.zeros(w.size), y.size - y.size % 4
+    for i in range(0, grouped, 4):
+        _add_four_rows(descent, x[i : i + 4], y[i : i + 4], w)
+    for i in range(grouped, y.size):
+        add_scaled(descent, y[i] - dot(x[i], w), x[i])
+    return descent / y.size
+
+
+@kernel
+def _add_four_rows(descent: Array, x: Array, y: Array, w: Array) -> None:
+    """Four rows share each visit to w and to the sum, which is nearly twice as fast as one."""
+    a, b, c, d = x[0], x[1], x[2], x[3]
+    fit_a = fit_b = fit_c = fit_d = 0.0
+    for j in range(w.size):
+        fit_a += a[j] * w[j]
+        fit_b += b[j] * w[j]
+        fit_c += c[j] * w[j]
+        fit_d += d[j] * w[j]
+    miss_a, miss_b, miss_c, miss_d = y[0] - fit_a, y[1] - fit_b, y[2] - fit_c, y[3] - fit_d
+    for j in range(w.size):
+        descent[j] += miss_a * a[j] + miss_b * b[j] + miss_c * c[j] + miss_d * d[j]

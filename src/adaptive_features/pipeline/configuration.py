@@ -99,4 +99,5 @@ def unknown(what: str, given: str, choices: Iterable[str]) -> str:
     by_lowercase = {choice.lower(): choice for choice in choices}
     near = difflib.get_close_matches(given.lower(), by_lowercase, n=1)
     hint = f" Did you mean {by_lowercase[near[0]]!r}?" if near else ""
-    return f"unknown {what} {_brief.repr(given)}.{hint} Choose from: {', '.join(by_lowercase.values())}."
+    listed = ", ".join(by_lowercase.values())
+    return f"unknown {what} {_brief.repr(given)}.{hint} Choose from: {listed}."

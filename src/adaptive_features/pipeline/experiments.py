@@ -55,7 +55,8 @@ class Sweep:
                 raise UserError(f"{self.where}.losses: {problem}")
         self.fixed, self.swept = self._split_parameters()
         sizes = sorted(self.settings.n)
-        self.grid = {"loss": list(self.settings.losses), "n": sizes} | self.swept
+        self.grid: dict[str, list[Any]] = {"loss": list(self.settings.losses), "n": sizes}
+        self.grid |= self.swept
         self.size = math.prod(map(len, self.grid.values())) * -(-self.settings.runs // self.block)
 
     def _find_model(self, folder: Path) -> tuple[ModelSource, type[Model]]:

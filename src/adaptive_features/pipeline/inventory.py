@@ -45,8 +45,9 @@ def status(plan: Plan, store: Store) -> list[str]:
             elif store.exists(path):
                 notes[path] = f"{name}: {store.root / path} is damaged: delete it and run again"
         runs = count_outcomes(store, done)
+        missing = len(trajectories) - len(done) - failed
         lines.append(
-            f"{name:{width}}  {len(done):11}  {len(trajectories) - len(done) - failed:7}  {failed:6}"
+            f"{name:{width}}  {len(done):11}  {missing:7}  {failed:6}"
             f"  {runs['runs']:11}  {runs['stuck']:5}  {runs['failed']:6}"
         )
     due = [name for name, each in plan.figures.items() if not all(map(store.is_sound, each.paths))]

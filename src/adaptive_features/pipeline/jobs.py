@@ -68,7 +68,7 @@ class Work:
             job = Job("simulate", label, sum(seconds), max(memory), tasks, sweep.job_context())
             if sweep.model_class.compile is not Model.compile:
                 job.compiles = [
-                    {"source": job.context["source"], "model": tasks[0]["cell"]["model"]}
+                    {"source": job.context["source"], "model": files[0].cell.model.model_dump()}
                 ]
             jobs.append(job)
         return jobs

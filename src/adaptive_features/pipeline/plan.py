@@ -110,7 +110,9 @@ class Plan:
             "fingerprint": fingerprint(code),
         }
         picture = f"cache/figures/{kind}_{digest(drawing)}"
-        pictures = {suffix: f"{picture}.{suffix}" for suffix in sorted({"png", *style.formats})}
+        pictures: dict[str, str] = {
+            suffix: f"{picture}.{suffix}" for suffix in sorted({"png", *style.formats})
+        }
         return FigureFiles(
             kind,
             figure.experiments,

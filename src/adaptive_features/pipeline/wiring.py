@@ -16,7 +16,9 @@ _held_locks: list[IO[str]] = []
 
 
 class Wiring:
-    def __init__(self, settings: Mapping[str, Any], files: Sequence[Path], *, in_conda: bool) -> None:
+    def __init__(
+        self, settings: Mapping[str, Any], files: Sequence[Path], *, in_conda: bool
+    ) -> None:
         """`settings` and `files` are Snakemake's --config and --configfile."""
         if PLAN_VARIABLE not in os.environ:
             try:

@@ -35,7 +35,7 @@ def cached_files(root: Path, pattern: str) -> Iterator[Path]:
 
 
 def clear_leftovers(root: Path) -> None:
-    """Call with the lock held. A job of an earlier run that is still going can only add a result."""
+    """Call with the lock held. A surviving job of an earlier run can only add a result."""
     shutil.rmtree(root / RUNS, ignore_errors=True)
     partial = f".*{TEMPORARY}"
     published = (

@@ -74,7 +74,7 @@ def assemble(
         values = np.full([sizes[axis] for axis in dims], _FILLERS[example.dtype.kind], dtype=kind)
         for place, (_, block) in zip(places, blocks, strict=True):
             part, start = block.variables[key].values, int(block.variables["seed"].values[0])
-            values[*place, start : start + len(part), *map(slice, part.shape[1:])] = part
+            values[place][start:][tuple(slice(size) for size in part.shape)] = part
         variables[key] = (
             dims,
             values.astype(str) if values.dtype == object else values,
@@ -83,7 +83,7 @@ def assemble(
 
     times = np.full([sizes[axis] for axis in (*grid, "step")], np.nan)
     for place, (_, block) in zip(places, blocks, strict=True):
-        times[*place, : block.sizes["step"]] = block.variables["time"].values
+        times[place][: block.sizes["step"]] = block.variables["time"].values
     coordinates = {axis: list(values) for axis, values in grid.items()} | {
         "seed": ("seed", np.arange(runs), _SEED),
         "time": _without_constant_axes(xr.Variable((*grid, "step"), times, _TIME)),
@@ -95,7 +95,7 @@ def assemble(
 
 
 def _without_constant_axes(times: xr.Variable) -> xr.Variable:
-    for axis in times.dims[:-1]:
+    for axis in map(str, times.dims[:-1]):
         common = times.reduce(np.fmax.reduce, axis, keep_attrs=True)
         if ((times == common) | times.isnull()).all():
             times = common

@@ -20,6 +20,11 @@ class Estimate(NamedTuple):
     high: Any
     decisive: bool = True  # whether there were enough runs and grid points for a verdict
 
+    def over(self, divisor: float) -> "Estimate":
+        return Estimate(
+            self.value / divisor, self.low / divisor, self.high / divisor, self.decisive
+        )
+
 
 def fixed_generator() -> np.random.Generator:
     """Resampling is seeded, so that tables are the same on every run."""

@@ -1,0 +1,50 @@
+# Each target builds .venv from the pinned requirements if it needs to.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: figures quick install test benchmark verify lint pins
+
+figures: install
+	$(BIN)/afp run
+
+quick: install
+	$(BIN)/afp run --preset quick
+
+install: .venv/.runtime
+
+test: .venv/.development
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+benchmark: .venv/.development
+	$(BIN)/python benchmarks/against_jax.py
+
+verify: install
+	$(BIN)/python benchmarks/verify.py
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	out=$$(mktemp -d) && $(BIN)/snakemake --lint --config preset=quick out="$$out" && rm -r "$$out"
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: envs/requirements.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r envs/requirements.txt
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+.venv/.development: envs/requirements-dev.txt .venv/.runtime
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r envs/requirements-dev.txt
+	touch $@
+
+# After a change to pyproject.toml. Needs uv. The pins hold for every supported Python.
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+pins:
+	$(COMPILE) --extra dev -o envs/requirements-dev.txt
+	$(COMPILE) --constraint envs/requirements-dev.txt -o envs/requirements.txt

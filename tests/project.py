@@ -1,0 +1,118 @@
+"""A scratch project, driven through the real command line and the real Snakemake."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[1]
+AFP = (sys.executable, "-m", "adaptive_features.cli")
+
+# A model with side effects, for the tests that need a job to wait, fail or tell its threads.
+PROBE = """
+import os, time
+from pathlib import Path
+import threadpoolctl
+from adaptive_features import Fixed
+
+HERE = Path(__file__).parent
+
+class Probe(Fixed):
+    def flow(self, loss, n, streams):
+        threads = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+        job = os.environ.get("SLURM_JOB_ID")
+        (HERE / f"started-{n}").write_text(f"{os.getpid()} {job} {max(threads)}")
+        deadline = time.time() + 90
+        while (HERE / f"hold-{n}").exists() and time.time() < deadline:
+            time.sleep(0.05)
+        if (HERE / f"fail-{n}").exists():
+            raise RuntimeError("broken on purpose")
+        return super().flow(loss, n, streams)
+"""
+
+
+def experiment(**changes):
+    small = {"model": "fixed", "losses": ["sequence"], "n": [50, 100], "runs": 4}
+    return small | {"time": {"stop": 10, "points": 4}} | changes
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.time() + seconds
+    while not condition():
+        assert time.time() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.results = folder, folder / "results"
+        self.environment, self.prefix = dict(os.environ), []
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "probe.py").write_text(PROBE)
+
+    def configure(self, experiments, **settings):
+        content = {"experiments": experiments, "style": {"dpi": 40}} | settings
+        (self.folder / "config.yaml").write_text(json.dumps(content))
+        return self
+
+    def use_own_checkout(self):
+        """So that a test can edit the package."""
+        checkout = self.folder / "checkout"
+        for part in ("src", "workflow", "profiles", "envs"):
+            shutil.copytree(REPOSITORY / part, checkout / part)
+        shutil.copy(REPOSITORY / "Snakefile", checkout)
+        self.environment["PYTHONPATH"] = str(checkout / "src")
+        return checkout / "src/adaptive_features"
+
+    def start(self, *arguments, program=AFP, **options):
+        if program is AFP:
+            arguments = (arguments[0], "--config", "config.yaml", *arguments[1:])
+        return subprocess.Popen(
+            [*self.prefix, *program, *arguments],
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    def afp(self, *arguments, succeeds=True, **options):
+        process = self.start(*arguments, **options)
+        output, _ = process.communicate(timeout=400)
+        assert (process.returncode == 0) == succeeds, output
+        assert "Traceback" not in output
+        return output
+
+    def stamps(self, pattern="trajectories/**/*.nc"):
+        return {
+            path: (path.stat().st_mtime_ns, path.stat().st_ino)
+            for path in self.results.glob(pattern)
+        }
+
+    def simulated_by_run(self, *arguments):
+        before = self.stamps()
+        self.afp("run", *arguments)
+        after = self.stamps()
+        assert before.keys() <= after.keys()
+        return sorted(
+            p.relative_to(self.results).as_posix() for p in after if before.get(p) != after[p]
+        )
+
+    def published(self):
+        patterns = ("tables/*", "figures/*", "claims.csv")
+        return {p.name: p.read_bytes() for pattern in patterns for p in self.results.glob(pattern)}
+
+    def probe(self, n):
+        """The process id, SLURM job and BLAS threads of the job that last started on this n."""
+        marker = self.folder / f"started-{n}"
+        wait_for(lambda: marker.exists() and marker.read_text())
+        return marker.read_text().split()

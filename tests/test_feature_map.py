@@ -1,0 +1,78 @@
+"""Users' feature maps: the reference-input mechanism, held against the built-in diagonal model."""
+
+import numpy as np
+import pytest
+from diagonal_as_feature_map import DiagonalFeatures, population_gap
+from numpy.testing import assert_allclose
+from two_layer import TwoLayer
+
+import adaptive_features as af
+from adaptive_features.core.errors import UserError
+
+SETTINGS = {"n": 60, "time": {"start": 0.5, "stop": 20, "points": 4}}
+BUILT_IN = af.Diagonal(J=9, cut_truth=True)
+ON_GRID = DiagonalFeatures(J=9, N=512, grid=True)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_the_example_passes_the_contract(frozen):
+    assert af.check_model(TwoLayer(d=2, width=3, N=256, frozen=frozen), n=50) is None
+
+
+def test_on_an_exact_grid_the_population_flows_are_equal():
+    own, built_in = (
+        af.simulate(model, loss="population", runs=1, tolerance=1e-10, **SETTINGS)
+        for model in (ON_GRID, BUILT_IN)
+    )
+    for name in ("risk", "fem"):
+        assert_allclose(own[name], built_in[name], rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["sequence", "empirical"])
+def test_the_noisy_losses_have_the_built_in_law(loss):
+    def runs(model, replicate):
+        return af.simulate(model, loss=loss, runs=150, replicate=replicate, **SETTINGS)
+
+    own, built_in, noisier = (
+        runs(ON_GRID, 0),
+        runs(BUILT_IN, 1),
+        runs(af.Diagonal(J=9, cut_truth=True, sigma=1.3), 2),
+    )
+    for name in ("risk", "fem"):
+        assert af.compare(own, built_in, on=name).p_value.min() > 0.01
+    assert af.compare(own, noisier, on="risk").p_value.min() <= 0.01
+
+
+def test_the_error_of_random_inputs_shrinks_with_their_number():
+    few, many = (population_gap(size, seeds=3)[0][0] for size in (512, 8192))
+    assert many < few / 2
+
+
+class UsesNumpy(TwoLayer):
+    def features(self, theta, x):
+        return np.tanh(x @ theta[0])
+
+
+class Transposed(TwoLayer):
+    def features(self, theta, x):
+        return super().features(theta, x).T
+
+
+class ColumnTarget(TwoLayer):
+    def target(self, x):
+        return x[:, :2]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (UsesNumpy(), "use jax.numpy"),
+        (Transposed(), "a row for each input"),
+        (ColumnTarget(), "one finite number for each input"),
+        (TwoLayer(N=50), "n=60 exceeds N=50"),
+        (TwoLayer(N=100), "too small for 12 features"),
+    ],
+)
+def test_mistakes_are_named(model, message):
+    with pytest.raises(UserError, match=message):
+        af.simulate(model, loss="sequence", **SETTINGS)

@@ -1,0 +1,43 @@
+"""The lists of requirements cannot drift apart."""
+
+import tomllib
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from project import REPOSITORY
+from ruamel.yaml import YAML
+
+PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+REQUIRED = [Requirement(line) for line in PROJECT["dependencies"]]
+
+
+def pins(name):
+    lines = (REPOSITORY / "envs" / name).read_text().splitlines()
+    listed = [Requirement(line) for line in lines if line and not line.startswith(("#", "-"))]
+    return {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in listed}
+
+
+def test_the_pins_meet_the_requirements():
+    runtime, development = pins("requirements.txt"), pins("requirements-dev.txt")
+    assert all(each.specifier.contains(runtime[canonicalize_name(each.name)]) for each in REQUIRED)
+    assert runtime.items() <= development.items()
+    extras = [
+        Requirement(line) for lines in PROJECT["optional-dependencies"].values() for line in lines
+    ]
+    assert {canonicalize_name(each.name) for each in extras} - development.keys() == {
+        PROJECT["name"]
+    }
+
+
+def test_the_conda_environment_has_what_the_jobs_need():
+    environment = YAML(typ="safe").load(REPOSITORY / "envs/environment.yaml")
+    assert environment["channels"] == ["conda-forge"]
+    listed = [
+        line
+        for entry in environment["dependencies"]
+        for line in (entry["pip"] if isinstance(entry, dict) else [entry])
+    ]
+    found = {Requirement(line.replace("-base", "")) for line in listed if line != "pip"}
+    # Snakemake starts the jobs from outside the environment.
+    needed = {each for each in REQUIRED if not each.name.startswith("snakemake")}
+    assert found == needed | {Requirement("python" + PROJECT["requires-python"])}

@@ -1,0 +1,110 @@
+import dcor
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+import adaptive_features as af
+from adaptive_features.core.errors import UserError
+from adaptive_features.statistics import crossings, energy, estimates
+
+
+def energy_of(first, second, **options):
+    pooled = [np.vstack(pair) for pair in zip(first, second, strict=True)]
+    matrices = (energy.distances_from_products(rows @ rows.T) for rows in pooled)
+    return energy.energy_path(matrices, len(first[0]), len(second[0]), **options)
+
+
+def oracle(first, second):
+    return dcor.energy_distance(first, second, estimation_stat="u_statistic")
+
+
+def test_energy_distances_agree_with_dcor():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(30, 4)), rng.normal(0.3, 2, size=(17, 4))
+    path = energy_of([first], [second])
+    assert_allclose(path.distance.value, oracle(first, second))
+    assert_allclose(
+        path.scale_free.value, oracle(first, second) / (2 * cdist(first, second).mean())
+    )
+    assert_allclose(energy.distance_to_zero([first @ first.T], 30).value, oracle(first, 0 * first))
+
+
+def test_compare_agrees_with_dcor_on_runs():
+    runs = af.simulate(
+        af.Diagonal(J=16, cut_truth=True),
+        loss=["sequence", "empirical"],
+        n=60,
+        runs=12,
+        save=["coefficients"],
+    )
+    for name in ("coefficients", "fem"):
+        found = af.compare(runs.sel(loss="sequence"), runs.sel(loss="empirical"), on=name)
+        samples = runs[name].isel(step=-1).values.astype(float).reshape(2, 12, -1)
+        assert_allclose(found.distance[-1], oracle(*samples), atol=1e-9)
+        assert (found.distance[0], found.scale_free[0]) == (0, 0)
+    with pytest.raises(UserError, match="select one loss"):
+        af.compare(runs, runs)
+
+
+def test_compare_uses_the_index_geometry():
+    """w and −w with the odd terms flipped are one function, however far apart as vectors."""
+    runs = af.simulate(
+        af.SingleIndex(d=3, degree=2), loss="sequence", n=100, runs=6, save=["coefficients"]
+    )
+    mirrored = runs.assign(coefficients=runs.coefficients * np.array([1, -1, 1, -1, -1, -1]))
+    assert_allclose(af.compare(runs, mirrored).distance, af.compare(runs, runs).distance, atol=1e-6)
+
+
+def test_the_bootstrap_is_centred_and_its_band_covers_the_null():
+    rng = np.random.default_rng(1)
+    paths = [energy_of(*rng.normal(size=(2, 5, 30, 3)), permutations=99) for _ in range(100)]
+    bias = np.mean([(p.distance.replicates.mean(axis=0) - p.distance.value) for p in paths])
+    assert abs(bias) < 0.01  # counting a run against its own copy would give 0.15
+    bands = [path.scale_free.simultaneous_band() for path in paths]
+    assert np.mean([np.all((low <= 0) & (high >= 0)) for low, high in bands]) >= 0.95
+    # Five independent times: unadjusted, 23% of the paths would reject.
+    assert np.mean([path.p_value.min() <= 0.05 for path in paths]) <= 0.1
+
+
+def test_the_permutation_test_sees_a_change_of_scale():
+    first, second = np.random.default_rng(2).normal(size=(2, 2, 60, 5))
+    second[1] *= 2
+    same, different = energy_of(first, second).p_value
+    assert different == 0.001
+    assert same > 0.05
+
+
+@pytest.mark.parametrize(
+    ("estimator", "truth"), [(estimates.mean, 2), (estimates.median, 1.678347)]
+)
+def test_intervals_cover(estimator, truth):
+    found = estimator(np.random.default_rng(3).gamma(2, size=(1000, 100)))
+    assert 0.92 < np.mean((found.low <= truth) & (truth <= found.high)) < 0.98
+
+
+@pytest.mark.parametrize("count", [0, 7, 20])
+def test_a_share_has_the_exact_interval(count):
+    assert_allclose(
+        estimates.share(np.arange(20) < count)[1:3], stats.binomtest(count, 20).proportion_ci()
+    )
+
+
+def test_a_deterministic_slope_has_the_regression_interval():
+    x, y = np.geomspace(10, 1e4, 5), np.array([1, 0.5, 0.15, 0.08, 0.03])
+    fit, found = (
+        stats.linregress(np.log(x), np.log(y)),
+        estimates.exponent(x, np.tile(y, (12, 1)).T),
+    )
+    assert_allclose(
+        found[:3], fit.slope + np.array([0, -1, 1]) * stats.t.ppf(0.975, 3) * fit.stderr
+    )
+
+
+def test_crossings():
+    x = np.arange(4.0)
+    y = np.array([[4, 0, 4, 0], [4, 4, 4, 4], [0, 0, 0, 0], [4, np.nan, 0, 0]])
+    assert_allclose(crossings.first_drop(x, y, 1), [0.75, np.inf, 0, np.nan])
+    assert_allclose(crossings.last_drop(x, y, 1), [2.75, np.inf, -np.inf, np.nan])
+    assert crossings.never_rises(y).tolist() == [False, True, True, False]
