@@ -1,10 +1,9 @@
-"""config.yaml -> plan -> simulate -> analyse -> draw -> publish.
-
-Planning finds the files that are missing and packs their jobs into batches. Each rule runs one
-batch and declares only a receipt, so a failure never deletes finished work.
-
-    snakemake --cores all [--configfile FILE] [--config preset=quick out=DIR figures=A,B]
-"""
+# config.yaml -> plan -> simulate -> analyse -> draw -> publish
+#
+# Planning finds the files that are missing and packs their jobs into batches. Each rule runs one
+# batch and declares only a receipt, so a failure never deletes finished work.
+#
+#     snakemake --cores all [--configfile FILE] [--config preset=quick out=DIR figures=A,B]
 
 from snakemake.settings.types import DeploymentMethod
 

@@ -65,7 +65,7 @@ class Project:
 
     def use_own_checkout(self):
         """So that a test can edit the package."""
-        checkout = self.folder / "checkout"
+        checkout = self.folder.parent / "my checkout"
         for part in ("src", "workflow", "profiles", "envs"):
             shutil.copytree(REPOSITORY / part, checkout / part)
         shutil.copy(REPOSITORY / "Snakefile", checkout)

@@ -36,7 +36,7 @@ def test_a_large_network_trains_alike_without_the_dense_jacobian(monkeypatch):
     model = af.Quadratic(d=8, m_star=4, r=2, stop_early=False)
     dense = af.simulate(model, **settings)
     monkeypatch.setattr(quadratic_flow, "has_dense_jacobian", lambda d, rank: False)
-    monkeypatch.delattr(quadratic_flow.QuadraticFlow, "jacobian")
+    monkeypatch.setattr(quadratic_flow.QuadraticFlow, "jacobian", None)
     assert_allclose(af.simulate(model, **settings).risk, dense.risk, rtol=1e-5)
 
 
@@ -103,6 +103,13 @@ def test_the_reason_for_stopping_is_recorded(changed, n, reason, stuck):
     )
     assert (runs.stop_reason == reason).all()
     assert (runs.stuck == stuck).all()
+
+
+def test_a_rest_near_a_saddle_is_not_stationary():
+    """With m = r = d, components of a full-rank teacher are learned after long plateaus."""
+    model = af.Quadratic(d=6, r=6, m_star=12, phi=0)
+    runs = af.simulate(model, loss="empirical", n=40, runs=10, time=ENDS)
+    assert (runs.stop_reason == "fitted").all()
 
 
 def test_degrees_of_freedom_are_the_rank_of_the_tangent_features():

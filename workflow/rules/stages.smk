@@ -8,7 +8,7 @@ rule simulate:
     output:
         plan.receipt("{batch}"),
     log:
-        plan.logs + "/{batch}.log",
+        plan.log("{batch}"),
     wildcard_constraints:
         batch="simulate-.+",
     conda:

@@ -1,4 +1,7 @@
-"""The one integrator: SciPy's LSODA, which turns implicit when the flow turns stiff."""
+"""The one integrator: SciPy's LSODA, which turns implicit when the flow turns stiff.
+
+A coupled flow too large for any Jacobian matrix gets SciPy's BDF instead, behind the same call.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -8,6 +11,7 @@ import numpy as np
 from scipy.integrate import ode
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.matrix_free import MatrixFreeSolver
 
 MAX_STEPS = 200_000  # between two recorded times
 
@@ -31,21 +35,27 @@ def integrate(
     atol: float,
     jacobian: Callable[[Array], Array] | None = None,
     diagonal: bool = False,
+    matrix_free: bool = False,
     stop: Callable[[Array], str | None] | None = None,
 ) -> Path:
     """Solve state′ = velocity(state) from `start` at times[0] = 0.
 
     `jacobian` may be approximate, since it only steers Newton's iteration. With `diagonal` it
-    returns the diagonal alone. Without it, LSODA takes finite differences. `stop` sees the
-    state at t = 1, 2, 4, … and ends the run by returning a reason.
+    returns the diagonal alone. Without it, LSODA takes finite differences. With `matrix_free` no
+    Jacobian is ever formed. `stop` sees the state at t = 1, 2, 4, … and ends the run by returning
+    a reason.
     """
-    band = {"lband": 0, "uband": 0} if diagonal else {}
-    solver = ode(
-        lambda _, state: velocity(state),
-        None if jacobian is None else lambda _, state: np.atleast_2d(jacobian(state)),
-    )
-    solver.set_integrator("lsoda", rtol=rtol, atol=atol, nsteps=MAX_STEPS, **band)
-    solver.set_initial_value(start, 0.0)
+    solver: ode | MatrixFreeSolver
+    if matrix_free:
+        solver = MatrixFreeSolver(velocity, start, times[-1], rtol, atol)
+    else:
+        band = {"lband": 0, "uband": 0} if diagonal else {}
+        solver = ode(
+            lambda _, state: velocity(state),
+            None if jacobian is None else lambda _, state: np.atleast_2d(jacobian(state)),
+        )
+        solver.set_integrator("lsoda", rtol=rtol, atol=atol, nsteps=MAX_STEPS, **band)
+        solver.set_initial_value(start, 0.0)
 
     checks = set() if stop is None else set(2.0 ** np.arange(np.log2(max(times[-1], 1))))
     states = np.full((len(times), len(start)), np.nan)

@@ -24,7 +24,9 @@ def solve_linear_flow(
         return np.zeros((len(times), len(b)))
     basis = np.empty((min(len(b), MAX_DIMENSION) + 1, len(b)))
     basis[0] = b / length
-    diagonal, off_diagonal, next_check = [], [], 12
+    diagonal: list[float] = []
+    off_diagonal: list[float] = []
+    next_check = 12
     for size in range(1, len(basis)):
         vector, known = product(basis[size - 1]), basis[:size]
         diagonal.append(vector @ known[-1])

@@ -14,7 +14,7 @@ With the floors, the error at every threshold is a lower bound, and above the se
 exact. So while the best threshold lies above them, FEM is that of the infinite model.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -48,7 +48,7 @@ def draw_far_nulls(truncation: int, rng: np.random.Generator) -> FarNulls:
 
     positions = sizes * (1 + rng.random((blocks, LARGEST + SAMPLED)))
     edges = 2 ** (np.arange(FLOORS + 1) / FLOORS)
-    groups = [  # indices, tail probabilities, counts, multiplicity
+    groups: list[tuple[Any, ...]] = [  # indices, tail probabilities, counts, multiplicity
         (positions[:, :LARGEST], largest, 1, 1),
         (positions[:, LARGEST:], sampled, 0, represented),
         (sizes * edges[1:], 1, (sizes - LARGEST) * np.diff(edges), 0),

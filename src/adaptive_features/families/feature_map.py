@@ -22,7 +22,7 @@ from adaptive_features.core.integrator import Path, integrate
 from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.streams import Streams
 
-DENSE_JACOBIAN_LIMIT = 1000  # parameters
+DENSE_JACOBIAN_LIMIT = 400  # parameters
 
 
 def _jax() -> Any:
@@ -168,7 +168,7 @@ class FeatureMapFlow(Flow):
             return np.array(self._velocity(parameters, self.x, self.y))[: len(state)]
 
     def solve(self, times: Array, tolerance: float) -> Path:
-        velocity, dense = self.velocity, len(self.start) <= DENSE_JACOBIAN_LIMIT
+        velocity = self.velocity
         if self.frozen:  # then the flow is linear in β
             features = self.features(self.start, self.x)
             gram, correlations = (
@@ -179,15 +179,9 @@ class FeatureMapFlow(Flow):
             def velocity(state: Array) -> Array:
                 return correlations - gram @ state
 
-        # A zero Jacobian makes LSODA's implicit steps plain iterations, which need no matrix.
+        large = len(self.start) > DENSE_JACOBIAN_LIMIT
         return integrate(
-            velocity,
-            self.start,
-            times,
-            rtol=tolerance,
-            atol=tolerance,
-            jacobian=None if dense else np.zeros_like,
-            diagonal=not dense,
+            velocity, self.start, times, rtol=tolerance, atol=tolerance, matrix_free=large
         )
 
     def spectrum(self, states: Array) -> Spectrum:

@@ -52,7 +52,7 @@ class QuadraticFlow(Flow):
     def velocity(self, state: Array) -> Array:
         self.evaluations += 1
         w2 = state.reshape(self.shape)
-        return -2 * self.objective.gradient_times(w2, w2 @ self.mixing(w2)).ravel()
+        return -2 * self.objective.gradient_times(w2, self.mixing(w2)).ravel()
 
     def jacobian(self, state: Array) -> Array:
         """Exact: each factor of S·W₂·M differentiated along every entry of W₂."""
@@ -71,24 +71,17 @@ class QuadraticFlow(Flow):
         rest[:, range(rank), :, range(rank)] -= 2 * gradient @ projector
         return jacobian
 
-    def jacobian_diagonal(self, state: Array) -> Array:
-        """Of the population loss at zero residual, for networks too large for the whole."""
-        w2 = state.reshape(self.shape)
-        mixed = w2 @ self.mixing(w2)
-        return np.tile(-4 * np.sum(mixed**2, axis=0), len(w2))
-
     def solve(self, times: Array, tolerance: float) -> Path:
         self.evaluations = 0
         self.checked: tuple[Array, float] | None = None
-        dense = has_dense_jacobian(*self.shape)
         return integrate(
             self.velocity,
             self.start,
             times,
             rtol=tolerance,
             atol=tolerance,
-            jacobian=self.jacobian if dense else self.jacobian_diagonal,
-            diagonal=not dense,
+            jacobian=self.jacobian,
+            matrix_free=not has_dense_jacobian(*self.shape),
             stop=self._reason_to_stop,
         )
 

@@ -17,9 +17,10 @@ class MatrixLoss(ABC):
     def gradient(self, matrix: Array) -> Array:
         """S = ∂L/∂A."""
 
-    def gradient_times(self, left: Array, right: Array) -> Array:
-        """S·right at A = left·rightᵀ."""
-        return self.gradient(left @ right.T) @ right
+    def gradient_times(self, w: Array, mixing: Array) -> Array:
+        """SWM at A = WMWᵀ."""
+        mixed = w @ mixing
+        return self.gradient(mixed @ w.T) @ mixed
 
     @abstractmethod
     def curvature(self, changes: Array) -> Array:
@@ -59,11 +60,11 @@ class SampleLoss(MatrixLoss):
     def gradient(self, matrix: Array) -> Array:
         return (self.x_over_n * self.residuals(matrix)) @ self.x
 
-    def gradient_times(self, left: Array, right: Array) -> Array:
+    def gradient_times(self, w: Array, mixing: Array) -> Array:
         """In O(ndr), without forming a d×d matrix."""
-        projected = self.x @ right
-        residuals = np.vecdot(self.x @ left, projected) - self.y
-        return self.x_over_n @ (residuals[:, None] * projected)
+        hidden = self.x @ w
+        mixed = hidden @ mixing
+        return self.x_over_n @ ((np.vecdot(hidden, mixed) - self.y)[:, None] * mixed)
 
     @cached_property
     def hessian(self) -> Array:

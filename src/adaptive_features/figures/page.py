@@ -67,12 +67,12 @@ def _build(
     heights = []
     for row, own in enumerate(legends):
         merged, lines = _merged(own), 0
-        placed: dict[Any, Legend] = (
-            dict(enumerate(own)) if merged is None else {slice(None): merged}
+        placed: list[tuple[Any, Legend]] = (
+            [(slice(None), merged)] if merged else list(enumerate(own))
         )
         if row + 1 < rows and list(map(_looks, own)) == list(map(_looks, legends[row + 1])):
-            placed = {}  # the next row's legends serve both
-        for place, entries in placed.items():
+            placed = []  # the next row's legends serve both
+        for place, entries in placed:
             if entries:
                 across = _columns_that_fit(list(entries), characters / len(placed))
                 strip = figure.add_subplot(grid[2 * row + 1, place])

@@ -105,7 +105,7 @@ class Quadratic(Model):
             seconds = 0.02 + 1.2e-6 * size**2 + 2e-7 * samples * size
             memory += 30 * size * self.d**2 + 24 * entries * (samples + entries)
         else:
-            seconds = 0.02 + 2e-5 * samples * size
+            seconds, memory = 0.02 + 3e-6 * samples * size, memory + 3000 * size
         block = self.r * (self.r + 1) // 2 * self.tangent_fem
         return Cost(seconds + 3e-10 * steps * block**3, memory + 80 * block**2, entries + 1)
 

@@ -32,7 +32,7 @@ class Wiring:
         )
         root = Path(os.path.relpath(file.parents[3]))
         self.run, self.logs = str(root / frozen["run"]), str(root / "logs")
-        self.targets = [self.receipt("publish")] if self.batches else []
+        self.targets = [self.receipt("publish") if self.batches else str(root / "index.json")]
         python = self._conda_python(file.parent) if in_conda else shlex.quote(sys.executable)
         self.worker = f"{python} -P -m adaptive_features.pipeline.worker"
 
@@ -47,6 +47,9 @@ class Wiring:
 
     def receipt(self, batch: str) -> str:
         return f"{self.run}/{batch}.done"
+
+    def log(self, batch: str) -> str:
+        return f"{self.logs}/{batch}.log"
 
     def needs(self, wildcards: Any) -> list[str]:
         return [self.receipt(batch) for batch in self.batches[wildcards.batch]["needs"]]

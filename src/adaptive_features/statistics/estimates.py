@@ -63,7 +63,8 @@ def resampling_counts(runs: int, resamples: int, rng: np.random.Generator) -> Ar
 def mean(values: Array) -> Estimate:
     runs = values.shape[-1]
     if runs == 0:
-        return Estimate(*np.full((3, *values.shape[:-1]), np.nan), False)
+        unknown = np.full(values.shape[:-1], np.nan)
+        return Estimate(unknown, unknown, unknown, False)
     replicates = values @ resampling_counts(runs, RESAMPLES, fixed_generator()).T / runs
     return from_replicates(values.mean(axis=-1), np.moveaxis(replicates, -1, 0), runs)
 
