@@ -11,4 +11,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 @pytest.fixture
 def project(tmp_path):
     """In a folder whose name would break an unquoted command or a wildcard."""
-    return Project(tmp_path / "données de l'été {x}")
+    project = Project(tmp_path / "données de l'été {x}")
+    yield project
+    for process in project.processes:
+        process.kill()

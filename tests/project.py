@@ -54,7 +54,7 @@ def is_running(pid):
 class Project:
     def __init__(self, folder):
         self.folder, self.results = folder, folder / "results"
-        self.environment, self.prefix = dict(os.environ), []
+        self.environment, self.prefix, self.processes = dict(os.environ), [], []
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "probe.py").write_text(PROBE)
 
@@ -75,7 +75,7 @@ class Project:
     def start(self, *arguments, program=AFP, **options):
         if program is AFP:
             arguments = (arguments[0], "--config", "config.yaml", *arguments[1:])
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [*self.prefix, *program, *arguments],
             cwd=self.folder,
             env=self.environment,
@@ -84,6 +84,8 @@ class Project:
             text=True,
             **options,
         )
+        self.processes.append(process)
+        return process
 
     def afp(self, *arguments, succeeds=True, **options):
         process = self.start(*arguments, **options)

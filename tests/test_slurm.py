@@ -43,7 +43,7 @@ def test_a_cancelled_job_is_retried_with_more_and_the_numbers_are_local_ones(
     (project.folder / "hold-100").touch()
     run = project.start("run", "--slurm", "--", *EAGER)
     _, cancelled, threads = project.probe(100)
-    assert int(threads) == min(2, os.cpu_count())
+    assert int(threads) == min(2, len(os.sched_getaffinity(0)))
     subprocess.run([*cluster, "scancel", cancelled], check=True)
     wait_for(lambda: project.probe(100)[1] != cancelled, 120)
     (project.folder / "hold-100").unlink()
