@@ -39,7 +39,7 @@ experiments:
     losses: [empirical, sequence]
     n: [60, 250, 1000, 4000]
     runs: 200
-    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 3} # at c = 4, n = 60 would need J > 8000
     save: [coefficients]
 
   # ---- Theorems 3 and 11. The weak signal lies outside their hypotheses at these n.
@@ -76,8 +76,8 @@ experiments:
     losses: [sequence]
     n: [2000, 2500, 3000, 3500, 4000]
     runs: 100
-    time: {start: 10, points: 30}
-    parameters: {p: [1, 3], q: [1, 1.5, 2], gamma: 2, c: 16}
+    time: {start: 10, points: 20}
+    parameters: {p: [1, 3], q: [1, 1.5, 2], gamma: 2, c: 7, tail: sampled}
 
   # ---- Theorems 5 and 12. Depth shows in the rate only when the weights decay slowly.
   depth_rates:
@@ -145,14 +145,14 @@ experiments:
     <<: *critical
     n_window: {parameter: d, power: 3, low: 0.02, high: 4}
     parameters: {d: [12, 17, 24, 34], r0: 3, degree: 3, sigma: 1, start: common}
-  # Corollary 8. Degrees past 8 have weights below 1.3e-4 and would hardly move by t = 100.
+  # Corollary 8. Degrees past 8 have weights below 2e-5 and would hardly move by t = 100.
   smoothness:
     model: single_index
     losses: [sequence]
     n: [1e3, 1e4, 1e5, 1e6, 1e7]
     runs: 40
     time: {stop: 100, points: 1}
-    parameters: {d: 5, degree: 8, gamma: 1, alpha: [0.5, 2], infinite_link: true}
+    parameters: {d: 5, degree: 8, gamma: 1.25, alpha: [0.5, 2], infinite_link: true}
 
   # ---- Equations (8) and (5)
   fixed:

@@ -69,7 +69,7 @@ class CosineModel(Model):
     # ---- The truncation
 
     def reach(self, n: int) -> float:
-        """How far out training can raise a signal above the threshold."""
+        """How far out training can move a coordinate."""
         return 0.0
 
     def _least_truncation(self, n: int, *, sampled: bool) -> int:

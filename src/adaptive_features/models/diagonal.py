@@ -27,8 +27,23 @@ class Diagonal(CosineModel):
         return 0.5, self.c * n**exponent / math.sqrt(math.log(max(n, 2))), 40
 
     def reach(self, n: int) -> float:
-        """The last signal above the noise sits at n^(q/(p+1)); by t* only earlier ones grow."""
-        return n ** (self.q / (self.p + 1)) / 4 - 1e-6  # less than rounding up by accident
+        """The last signal above the noise sits at n^(q/(p+1)); by t* only earlier ones grow.
+
+        At small n, noise reaches further than the signals.
+        """
+        signals = round(n ** (self.q / (self.p + 1)) / 4)
+        noise = next((j for j in (512, 1024, 2048) if self._noise_learned_near(j, n) < 0.3), 4096)
+        return max(signals, noise)
+
+    def _noise_learned_near(self, index: int, n: int) -> float:
+        """Roughly what the null coordinates from `index` on add to the risk at t*, in σ²/n.
+
+        A noise of ξ standard deviations grows β by the factor exp(cσξ/√log n), and it is learned
+        once β has come from √λ to about b0.
+        """
+        growth = math.log(4 * self.initial_b(n)) + self.gamma / 2 * math.log(index)
+        least = growth * math.sqrt(math.log(max(n, 2))) / (self.c * max(self.sigma, 1e-9))
+        return index * math.erfc(least / math.sqrt(2)) * max(least, 1) ** 2
 
     def flow(self, loss: str, n: int, streams: Streams) -> Flow:
         return DiagonalFlow(*self.observe(loss, n, streams), self.depth, self.initial_b(n))
