@@ -23,7 +23,7 @@ def in_one_process(root, figures):
     from adaptive_features.results.files import Store
 
     store = Store(root)
-    workflow = batches.freeze(jobs.Work(plan.Plan(plan.preset_file(None)), store, figures))
+    workflow = batches.freeze(jobs.Work(plan.Plan(plan.preset_file("papers")), store, figures))
     with contextlib.redirect_stdout(None):
         for name in json.loads(workflow.read_bytes())["batches"]:
             worker.run_batch(store, json.loads(workflow.with_name(f"{name}.json").read_bytes()))

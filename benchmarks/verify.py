@@ -102,4 +102,4 @@ def main(file):
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else preset_file(None)))
+    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else preset_file("papers")))

@@ -1,6 +1,8 @@
 """Configurations as people write them, and the messages for those that are wrong."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from project import REPOSITORY
@@ -89,6 +91,12 @@ def changed(old, new):
             CLEAN + "figures: {path_equivalence: {experiments: a}}",
             "needs the empirical loss and `save",
         ),
+        (CLEAN + "figures: {risk_equivalence: {experiments: a}}", "and empirical, or frozen_risk"),
+        (
+            "experiments:\n  a: &a {model: fixed, n: 9, save: coefficients}\n  b: *a\n"
+            "figures: {fluctuation_equivalence: {experiments: [a, b]}}",
+            "another `replicate`",
+        ),
         (CLEAN + "execution: {slurm_account: 'a; b'}", "execution.slurm_account"),
         (CLEAN + "    runs: 1e12", "40,000,000,000 jobs.*limit is 100,000"),
         (changed("[sequence]", "empirical").replace("10000", "1e11"), "limit is 32 GB"),
@@ -132,6 +140,33 @@ def test_a_wrong_model_file_is_explained(tmp_path, source, message):
         planned(tmp_path, changed("diagonal", "mine.py"))
 
 
+def test_a_models_code_includes_its_helper_packages_and_the_built_ins_it_uses(tmp_path):
+    files = {
+        "mine.py": "import adaptive_features as af\nfrom helpers.a import X\n"
+        "class A(af.Fixed):\n    def other(self): return af.Sparse()",
+        "helpers/__init__.py": "",
+        "helpers/a.py": "from helpers.b import X",
+        "helpers/b.py": "from . import c\nX = 1",
+        "helpers/c.py": "",
+        "helpers/unused.py": "",
+        "config.yaml": changed("diagonal", "mine.py"),
+    }
+    (tmp_path / "helpers").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    code = {Path(file).name for file in Plan(tmp_path / "config.yaml").sweeps["a"].code}
+    assert {"mine.py", "__init__.py", "a.py", "b.py", "c.py", "fixed.py", "sparse.py"} <= code
+    assert not {"unused.py", "diagonal.py"} & code
+
+
+def test_clean_does_not_guess_the_configuration(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(REPOSITORY / "tests/stored/format_1", "results")
+    assert main(["clean", "--delete"]) == 1
+    assert "Nothing was deleted" in capsys.readouterr().err
+    assert len(list(tmp_path.rglob("*.nc"))) == 3
+
+
 def test_the_command_lines_own_mistakes(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -161,7 +196,7 @@ def test_list_shows_models_parameters_and_kinds(capsys):
 
 
 def test_the_default_run_needs_few_submissions_and_the_presets_are_whole(tmp_path):
-    plan = Plan(preset_file(None))
+    plan = Plan(preset_file("papers"))
     jobs, seconds = Work(plan, Store(tmp_path)).jobs, plan.configuration.execution.pack_seconds
     stages = ([job for job in jobs if job.stage == stage] for stage in batches.STAGES)
     assert sum(len(batches.pack(each, seconds)) for each in stages) < 100

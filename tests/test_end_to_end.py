@@ -13,7 +13,7 @@ from adaptive_features.pipeline.plan import Plan, preset_file
 def test_the_quick_preset_makes_every_figure(project):
     project.afp("run", "--preset", "quick", program=list(AFP))
     published = project.published()
-    for name in Plan(preset_file(None)).figures:
+    for name in Plan(preset_file("papers")).figures:
         assert published[f"{name}.png"].startswith(b"\x89PNG")
         assert (
             b"/FontFile2" in published[f"{name}.pdf"] and b"/Type3" not in published[f"{name}.pdf"]

@@ -9,7 +9,7 @@ import adaptive_features as af
 from adaptive_features.analyses import equivalence, index_dynamics
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.energy import Resampled
-from adaptive_features.statistics.verdicts import always, at_least, at_most, equals, usually
+from adaptive_features.statistics.verdicts import always, at_least, at_most, below, equals, usually
 
 YES, NO, OPEN = "supported", "not supported", "inconclusive"
 N = np.geomspace(1e3, 1e7, 6)
@@ -60,7 +60,18 @@ def test_a_failed_run_leaves_a_mean_undecided():
     [(99, 100, YES), (70, 100, NO), (90, 100, OPEN), (20, 20, OPEN), (0, 5, OPEN)],
 )
 def test_high_probability(count, runs, verdict):
-    assert usually(np.arange(runs) < count).verdict == verdict
+    assert usually(np.arange(runs) < count, np.ones(runs, bool)).verdict == verdict
+
+
+def test_failed_runs_neither_support_nor_refute():
+    finished = np.arange(200) < 150
+    assert usually(finished, finished).verdict == OPEN
+    assert usually(np.ones(200, bool), finished).verdict == OPEN
+    assert usually(np.arange(200) < 100, finished).verdict == NO
+
+
+def test_no_effect_is_not_a_decrease():
+    assert [below(slope(e, noise=0), 0).verdict for e in (-0.1, 0)] == [YES, NO]
 
 
 def test_one_counterexample_refutes_probability_one():

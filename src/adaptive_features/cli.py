@@ -61,6 +61,12 @@ def clean(options: argparse.Namespace) -> None:
     if not options.delete:
         print(f"{len(names)} files ({megabytes:,.1f} MB) are not needed. --delete removes them.")
         return
+    others = read_index(store.root).get("experiments", {}).keys() - plan.sweeps.keys()
+    if others and not (options.config or options.preset):
+        raise UserError(
+            f"the last run in {options.out} had other experiments, such as {min(others)!r}. "
+            "Nothing was deleted: name the configuration to keep with --config or --preset."
+        )
     with workspace.lock(store.root):
         for name in names:
             store.remove(name)
@@ -104,9 +110,9 @@ def _parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     choice = common.add_mutually_exclusive_group()
     choice.add_argument(
-        "--config", type=Path, metavar="FILE", help="default: the papers' experiments"
+        "--config", type=Path, metavar="FILE", help="default: ./config.yaml, else the papers'"
     )
-    choice.add_argument("--preset", metavar="NAME", help="quick or cluster")
+    choice.add_argument("--preset", metavar="NAME", help="papers, quick or cluster")
     common.add_argument(
         "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
     )

@@ -38,7 +38,7 @@ def _add_fem(findings: Findings, title: str, series: Series) -> None:
     for name, (step, bound) in theory.items():
         fem = series.stack("fem", step)
         label = with_slope(name, curves.add_rate(panel, series, fem, name))
-        curves.add_bound(panel, n, bound, fem[0].mean(), label, diagonal_theory.theorem(model))
+        curves.add_bound(panel, n, bound, fem[0], label, diagonal_theory.theorem(model))
     minimax = n ** (-model.p / (model.p + 1))
-    curves.add_bound(panel, n, minimax, series.stack("fem", -1)[0].mean(), "", "n^(−p/(p+1))")
+    curves.add_bound(panel, n, minimax, series.stack("fem", -1)[0], "", "n^(−p/(p+1))")
     diagonal_theory.claim_rates(findings, series)

@@ -37,11 +37,10 @@ def add_rate(
     return slope
 
 
-def add_bound(
-    panel: Panel, x: Array, bound: Array, measured: float, series: str, line: str
-) -> None:
-    """A rate has no constant, so it is drawn through the first measured point."""
-    panel.add(x, bound * measured / bound[0], series, line)
+def add_bound(panel: Panel, x: Array, bound: Array, first: Array, series: str, line: str) -> None:
+    """A rate has no constant, so it is drawn through the median of the `first` point's runs."""
+    anchor = np.median(estimates.complete(np.atleast_1d(first)))
+    panel.add(x, bound * anchor / bound[0], series, line)
 
 
 def slope_of(x: Array, bound: Array) -> float:
@@ -54,9 +53,9 @@ def slowest(x: Array, *terms: Array) -> Array:
     return max(terms, key=lambda term: slope_of(x, term))
 
 
-def add_oracle_risk(panel: Panel, series: Series, label: str) -> Estimate:
-    """The least mean risk over the recorded times. Return its slope against n."""
-    risks = np.array([runs["risk"].T for runs in series.runs])  # (n, time, runs)
+def add_oracle_risk(panel: Panel, series: Series, label: str) -> None:
+    """The least mean risk over the recorded times, with its slope against n."""
+    risks = estimates.complete(np.array([runs["risk"].T for runs in series.runs]))
 
     def least_mean(values: Array, axis: int = -1) -> Array:
         return values.mean(axis=axis).min(axis=-1)
@@ -67,4 +66,3 @@ def add_oracle_risk(panel: Panel, series: Series, label: str) -> Estimate:
     unbracketed = np.any(risks.mean(axis=-1).argmin(axis=-1) == risks.shape[1] - 1)
     label = with_slope(label + " (still falling at the end)" * bool(unbracketed), slope)
     panel.add(series.n, curve, label, mark="points", origin=series.runs)
-    return slope._replace(decisive=slope.decisive and not unbracketed)

@@ -35,20 +35,9 @@ def _add_rate(findings: Findings, series: Series) -> None:
     model, final = series.model, series.stack("fem", -1)
     panel, label = findings.panel(_title(series), "n", "final_fem"), equation("depth", model.depth)
     slope = curves.add_rate(panel, series, final, label)
-    # The n^s of Theorem 12, for every s > 0, allows any power of log n. Take that of Theorem 4.
     bound = diagonal_theory.final_bound(model, series.n)
-    curves.add_bound(panel, series.n, bound, final[0].mean(), with_slope(label, slope), "bound")
-    if series.loss == "sequence":
-        diagonal_theory.claim_rates(findings, series)
-        return
-    findings.claim(
-        "final_rate",
-        "Theorem 12",
-        "FEM at t* falls at least as fast as the bound, up to logarithms: slope",
-        at_most(slope, curves.slope_of(series.n, bound), RATE_TOLERANCE),
-        setting(series),
-        met=diagonal_theory.meets_hypotheses(series),
-    )
+    curves.add_bound(panel, series.n, bound, final[0], with_slope(label, slope), "bound")
+    diagonal_theory.claim_rates(findings, series)
 
 
 def _staircase(runs: Runs, *, halvings: bool = False) -> Array:
@@ -75,19 +64,15 @@ def _add_path(findings: Findings, series: Series) -> None:
         return
     # The least constant with which each run stays under the bound at all times.
     constants = np.array([(each["fem"] / _staircase(each)).max(axis=1) for each in series.runs])
-    bound = constants[-1].mean() * _staircase(runs, halvings=True)
-    shown = bound < 3 * runs["fem"][:, 0].mean()
+    bound = estimates.complete(constants[-1]).mean() * _staircase(runs, halvings=True)
+    shown = bound < 3 * estimates.complete(runs["fem"][:, 0]).mean()
     panel.add(runs.time[shown], bound[shown], label, "staircase (32)")
     findings.claim(
         "staircase",
         "Theorem 12",
-        "FEM stays under the staircase (32) with a constant that does not grow with n, up to one "
-        "logarithm: slope of the least such constant",
-        at_most(
-            estimates.exponent(series.n, constants),
-            curves.slope_of(series.n, np.log(series.n)),
-            RATE_TOLERANCE,
-        ),
+        "FEM stays under the staircase (32) with a constant that does not grow with n: slope of "
+        "the least such constant",
+        at_most(estimates.exponent(series.n, constants), 0, RATE_TOLERANCE),
         setting(series),
         met=diagonal_theory.meets_hypotheses(series),
     )

@@ -9,7 +9,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.models.diagonal import Diagonal
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import never_rises
-from adaptive_features.statistics.verdicts import RATE_TOLERANCE, at_most, equals, usually
+from adaptive_features.statistics.verdicts import RATE_TOLERANCE, at_most, below, equals, usually
 
 
 def theorem(model: Diagonal) -> str:
@@ -46,7 +46,7 @@ def claim_monotone(findings: Findings, series: Series) -> None:
             "monotone",
             theorem(series.model),
             "FEM never rises up to t*: share of runs",
-            usually(never_rises(runs["fem"])),
+            usually(never_rises(runs["fem"]), runs.finished),
             setting(series, runs),
             met=meets_hypotheses(series),
         )
@@ -55,7 +55,7 @@ def claim_monotone(findings: Findings, series: Series) -> None:
 def claim_rates(findings: Findings, series: Series) -> None:
     model, n = series.model, series.n
     initial, final = series.stack("fem", 0), series.stack("fem", -1)
-    initial_exponent = -model.p / (model.p + model.q)
+    initial_exponent = curves.slope_of(n, initial_rate(model, n))
     bound = curves.slope_of(n, final_bound(model, n))
     rows = {
         "initial_rate": (
@@ -68,9 +68,13 @@ def claim_rates(findings: Findings, series: Series) -> None:
         ),
         "improves": (
             "FEM at t* is of smaller order than at the start: slope of their ratio",
-            at_most(estimates.exponent(n, final / initial), 0),
+            below(estimates.exponent(n, final / initial), 0),
         ),
     }
-    met = meets_hypotheses(series, rates=True)
+    source, met = theorem(model), meets_hypotheses(series, rates=True)
+    if series.loss == "empirical":
+        # Its n^s, for every s > 0, allows any power of log n. We allow that of Theorem 4.
+        source = "Theorem 12"
+        del rows["initial_rate"]
     for key, (text, judgement) in rows.items():
-        findings.claim(key, theorem(model), text, judgement, setting(series), met=met)
+        findings.claim(key, source, text, judgement, setting(series), met=met)

@@ -67,12 +67,11 @@ def claim_convergence(
     # Each n has the same resampling weights. Reversing one set of them makes the two independent.
     smallest = distances[0]._replace(replicates=distances[0].replicates[::-1])
     shrinkage = ratio(distances[-1], smallest)
-    decisive = shrinkage.decisive and series.n[-1] >= WIDE_RANGE * series.n[0]
     findings.claim(
         "converges",
         HYPOTHESIS,
         f"The laws of {what} under the two losses converge: time-averaged D at the largest n over "
         "that at the smallest",
-        at_most(shrinkage._replace(decisive=decisive), 0.5),
+        at_most(shrinkage.only_if(series.n[-1] >= WIDE_RANGE * series.n[0]), 0.5),
         setting(series).replace("sequence loss, ", ""),
     )

@@ -107,6 +107,10 @@ class Series:
         """A variable at one step, of the shape (n, runs). Failed runs are NaN."""
         return np.array([runs[name] if step is None else runs[name][:, step] for runs in self.runs])
 
+    @property
+    def all_finished(self) -> bool:
+        return all(runs.finished.all() for runs in self.runs)
+
     def under(self, loss: str) -> "Series | None":
         """The same point under another loss."""
         return next(
@@ -121,7 +125,6 @@ class Experiment:
         self.store, self.title, self.name = store, title, record["name"]
         self.model_name, self.model_class = source.name, source.load()
         self.parameters, self.save = record["parameters"], record["save"]
-        self.replicate = record["replicate"]
         files: dict[tuple[Any, ...], dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         for file in record["files"]:
             point = tuple((k, v) for k, v in file["at"].items() if k not in ("loss", "n"))

@@ -16,13 +16,18 @@ ROWS = ("scale_free", "p_value", "largest_scale_free", "least_p_value")
 
 
 def analyse(experiments: list[Experiment], findings: Findings, margin: float = 0.01) -> None:
-    """Each model's first series under the empirical loss is compared with all its others."""
-    found, rows = all_series(experiments), {name: Findings() for name in ROWS}
+    """Each model's first experiment under the empirical loss holds the references.
+
+    Any other series is compared with the reference that has its parameters. If none has, it is
+    a control for the first.
+    """
+    rows = {name: Findings() for name in ROWS}
     for model in dict.fromkeys(experiment.model_name for experiment in experiments):
-        own = [series for series in found if series.experiment.model_name == model]
-        reference = next(series for series in own if series.loss == "empirical")
-        for series in own:
-            if series is not reference:
+        own = [experiment for experiment in experiments if experiment.model_name == model]
+        references = next(filter(None, (experiment.series("empirical") for experiment in own)))
+        for series in all_series(own):
+            if series not in references:
+                reference = next((r for r in references if r.model == series.model), references[0])
                 _compare(findings, rows, reference, series, margin)
     for row in rows.values():
         findings.extend(row)
@@ -40,8 +45,9 @@ def _compare(
     label = f"control: {join(other.loss, *changed)}" if changed else label
     paths = [equivalence.compare_runs(*pair, "coefficients", PERMUTATIONS) for pair in pairs]
 
-    model, last, n = reference.experiment.model_name, pairs[-1], [runs.n for runs, _ in pairs]
-    by_time, by_n = join(model, last[0].label), f"{model}, over all times"
+    last, n = pairs[-1], [runs.n for runs, _ in pairs]
+    title = join(reference.experiment.model_name, reference.label())
+    by_time, by_n = join(title, last[0].label), join(title, "over all times")
     panel = rows["scale_free"].panel(by_time, "time", "scale_free")
     equivalence.add_path(panel, last[0].time, paths[-1].scale_free, label, last)
     panel.level(margin, "", "margin")

@@ -60,9 +60,7 @@ def _add_link(panel: Panel, runs: Runs, shown: Array) -> None:
     """Absolute values, since w and −w are the same direction."""
     learned = np.abs(runs.curves("link_coefficients"))[:, shown]
     for term, true_value in list(enumerate(runs.series.model.true_link()))[1:]:
-        label = (
-            f"degree = {term * (2 if runs.series.experiment.model_name == 'multi_index' else 1)}"
-        )
+        label = f"term = {term}"
         panel.add(runs.time[shown], estimates.median(learned[term]), label, origin=runs)
         panel.level(abs(true_value), label, "true link")
 
@@ -72,11 +70,11 @@ def decays_exponentially(runs: Runs) -> Judgement:
     excess = runs["excess_fem"]
     relative = np.log(np.maximum(excess / excess[:, :1], 1e-300))
     first, second, third = (first_drop(runs.time, relative, np.log(level)) for level in LEVELS)
-    judgement = usually(np.isfinite(third) & (third - second <= 1.5 * (second - first)))
+    deadline = second + 1.5 * (second - first)
     floor = index_theory.noise_floor(runs.series.model, runs.n) * (runs.series.loss == "sequence")
-    if floor > LEVELS[-1] / 10:  # then noise ends the decay before it can be judged
-        return judgement._replace(verdict="inconclusive")
-    return judgement
+    # Noise, or the end of training, may cut the decay short before it can be judged.
+    known = (np.isfinite(third) | (deadline < runs.time[-1])) & (floor < LEVELS[-1] / 10)
+    return usually(third <= deadline, known)
 
 
 def _settling_times(runs: Runs) -> Array:
@@ -96,7 +94,7 @@ def _claims(findings: Findings, series: Series) -> None:
             "FEM never rises, nor the alignment falls",
             always(monotone, runs.finished),
         )
-        start = usually(excess[:, 0] >= energy / 4)
+        start = usually(excess[:, 0] >= energy / 4, runs.finished)
         rows["initial_excess"] = ("Initial excess FEM is Θ(1), at least ‖g*‖²/4", start)
     else:
         rows |= _noisy_phases(runs, energy)
@@ -118,7 +116,7 @@ def _noisy_phases(runs: Runs, energy: float) -> dict[str, tuple[str, Judgement]]
     rows = {
         "plateau": (
             "At T₁ the excess FEM is still ≥ ‖g*‖²/4, and FEM is no higher than at the start",
-            usually(np.isfinite(escape) & still_large & no_higher),
+            usually(still_large & no_higher, np.isfinite(escape)),
         )
     }
     if runs.series.experiment.model_name == "single_index":
@@ -127,7 +125,8 @@ def _noisy_phases(runs: Runs, energy: float) -> dict[str, tuple[str, Judgement]]
             runs.time[1:] <= settled[:, None]
         )
         rises = within & (np.diff(fem) > SLACK * fem[:, :-1])
-        monotone = usually(np.isfinite(settled) & ~rises.any(axis=1))
+        rose: Array = rises.sum(axis=1) > 0
+        monotone = usually(~rose, np.isfinite(settled) | rose)
         rows["monotone"] = ("FEM never rises between T₀ and T₂", monotone)
     return rows
 
@@ -136,11 +135,14 @@ def _claim_ending(findings: Findings, series: Series) -> None:
     source = index_theory.theorem(series)
     first = int(index_theory.judged_sizes(series).argmax())
     hardest = series.runs[first]
+    # A run that has not found the direction counts against the theorem only if it had the time.
+    d, exponent = series.model.d, series.model.information_exponent
+    had_time = hardest.time[-1] > 10 * _seeding_time(series) * (np.log(d) + d ** (exponent - 1.0))
     findings.claim(
         "recovers",
         source,
         "The direction is found, at the smallest n of the regime: share of runs",
-        usually(hardest.finished & ~hardest["stuck"]),
+        usually(~hardest["stuck"], hardest.finished & (had_time | ~hardest["stuck"])),
         setting(series, hardest),
         met=index_theory.in_regime(series)[first],
     )

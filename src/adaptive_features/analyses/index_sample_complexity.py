@@ -61,7 +61,7 @@ def _add_recovery(findings: Findings, lower_row: Findings, sweep: list[Series]) 
         "critical_n",
         "Theorem 7",
         "n ≳ d^(2r₀) is enough: exponent of the n from which 90% of runs find the direction",
-        at_most(slope, 2 * r0, DIMENSION_TOLERANCE),
+        at_most(slope.only_if(all(s.all_finished for s in sweep)), 2 * r0, DIMENSION_TOLERANCE),
         join(first.experiment.name, name, f"d = {d[0]:g}…{d[-1]:g}"),
         met=first.model.start == "independent",
     )
@@ -79,9 +79,7 @@ def _add_final_fem(findings: Findings, series: Series) -> None:
         values = series.stack(name, -1)
         panel = findings.panel(equation("d", model.d), "n", f"final_{name}")
         slope = curves.add_rate(panel, series, values, series.label(), robust=True)
-        curves.add_bound(
-            panel, n, bound, np.median(values[0]), with_slope(series.label(), slope), source
-        )
+        curves.add_bound(panel, n, bound, values[0], with_slope(series.label(), slope), source)
     index_theory.claim_final_excess(findings, series)
     text = "Final FEM ≲ (d/n)^min(α,1) log n + n^(−α/(α+1)): slope of the median"
     bound = curves.slowest(n, alignment * np.log(n), link)

@@ -4,21 +4,21 @@ from adaptive_features.analyses import curves
 from adaptive_features.analyses.experiment import Experiment, all_series, join
 from adaptive_features.analyses.findings import Findings, setting
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.verdicts import at_most
+from adaptive_features.statistics.verdicts import below
 
 
 def analyse(experiments: list[Experiment], findings: Findings) -> None:
     for series in all_series(experiments):
-        panel = findings.panel(join(series.label(), f"{series.loss} loss"), "time", "error")
+        panel = findings.panel(join(series.title(), f"{series.loss} loss"), "time", "error")
         for runs in series.runs:
             curves.add_mean(panel, runs, "fem", runs.label, "FEM")
             curves.add_mean(panel, runs, "risk", runs.label, "risk")
         runs = series.runs[-1]
-        panel.level(runs["plateau"].mean(), "", "plateau of (2)")
+        panel.level(estimates.complete(runs["plateau"]).mean(), "", "plateau of (2)")
         findings.claim(
             "fem_falls",
             "Ours",
             "Training lowers the FEM of the tangent features: mean of final over initial",
-            at_most(estimates.mean(runs["fem"][:, -1] / runs["fem"][:, 0]), 1),
+            below(estimates.mean(runs["fem"][:, -1] / runs["fem"][:, 0]), 1),
             setting(series, runs),
         )

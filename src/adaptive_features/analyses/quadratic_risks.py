@@ -1,10 +1,16 @@
 """Final risks of quadratic networks, each over its own teacher's variance."""
 
+import numpy as np
+
 from adaptive_features.analyses.experiment import Series, join
 from adaptive_features.core.arrays import Array
 
 RECOVERED = 1e-4  # relative risk that counts as perfect generalisation
 THRESHOLD_TOLERANCE = 0.15  # relative, on n_c
+
+
+def has_plateau(series: Series) -> bool:
+    return series.model.r < min(series.model.d, series.model.m_star)
 
 
 def relative_risk(series: Series) -> Array:
@@ -13,8 +19,8 @@ def relative_risk(series: Series) -> Array:
 
 
 def relative_plateau(series: Series) -> Array:
-    """One for each run, since every n has the same teachers."""
-    return (series.stack("plateau") / series.stack("teacher_variance"))[-1]
+    """One for each seed, whose teacher is the same at every n."""
+    return np.fmax.reduce(series.stack("plateau") / series.stack("teacher_variance"))
 
 
 def relative_excess(series: Series) -> Array:
@@ -24,4 +30,6 @@ def relative_excess(series: Series) -> Array:
 def across_correlations(sweep: list[Series]) -> str:
     """Where a claim about a sweep over φ was measured."""
     correlations = f"φ = {sweep[0].model.phi:g}…{sweep[-1].model.phi:g}"
-    return join(sweep[0].experiment.name, sweep[0].label("phi"), correlations)
+    return join(
+        sweep[0].experiment.name, sweep[0].label("phi"), f"{sweep[0].loss} loss", correlations
+    )

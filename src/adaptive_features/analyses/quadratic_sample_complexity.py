@@ -15,6 +15,7 @@ from adaptive_features.analyses.experiment import (
 from adaptive_features.analyses.findings import Findings
 from adaptive_features.analyses.quadratic_risks import (
     across_correlations,
+    has_plateau,
     relative_excess,
     relative_plateau,
     relative_risk,
@@ -56,7 +57,7 @@ def _draw(findings: Findings, series: Series) -> None:
         join(equation("r", model.r), series.label("phi", "r")),
         equation("phi", model.phi),
     )
-    excess, plateau = relative_excess(series), relative_plateau(series).mean()
+    excess, plateau = relative_excess(series), estimates.complete(relative_plateau(series)).mean()
     whole = findings.panel(title, "n", "relative_risk")
     above = findings.panel(title, "n", "relative_excess")
     whole.against_n(series, relative_risk(series), estimates.mean, label, "mean")
@@ -64,12 +65,14 @@ def _draw(findings: Findings, series: Series) -> None:
 
     inside, beyond = _window(series), n >= model.hard_threshold
     if inside.sum() > 1:
-        fitted = _fit(series, excess)[1][inside]
+        fitted = _fit(series, estimates.complete(excess))[1][inside]
         whole.add(n[inside], fitted + plateau, label, "fit of (3)")
         above.add(n[inside], fitted, label, "fit of (3)")
-    if model.r < min(model.d, model.m_star):
+    if has_plateau(series):
         whole.level(plateau, label, "plateau of (2)")
-    tail = np.mean(series.stack("tail_constant")[-1] / series.stack("teacher_variance")[-1])
+    tail = estimates.complete(
+        series.runs[-1]["tail_constant"] / series.runs[-1]["teacher_variance"]
+    ).mean()
     if tail > 0:
         above.add(n[beyond], tail / n[beyond], label, "predicted 1/n tail")
     for panel in (whole, above):
@@ -101,8 +104,7 @@ def _claims(findings: Findings, sweep: list[Series]) -> None:
         findings.claim(key, f"Poster, {source}", text, judgement, where, met=model.is_low_rank)
 
     def estimate(statistic: Callable[[Array], Array], points: Array) -> estimates.Estimate:
-        found = estimates.bootstrap(statistic, excess)
-        return found._replace(decisive=found.decisive and points.sum() >= estimates.MIN_POINTS)
+        return estimates.bootstrap(statistic, excess).only_if(points.sum() >= estimates.MIN_POINTS)
 
     if inside.sum() > 1:
         text = "The excess risk is A·exp(−αn) over 0.22 to 0.88 n_c: worst factor off the fit"
@@ -123,6 +125,6 @@ def _claims(findings: Findings, sweep: list[Series]) -> None:
     if inside.sum() > 1 and len(sweep) > 1:
         text = "The teacher determines the decay: α at the highest φ over α at the lowest"
         claim("teacher_sets_rate", "finding 1", text, at_least(estimate(rate_ratio, inside), 1.1))
-    if beyond.sum() > 1 and model.r < min(model.d, model.m_star):
+    if beyond.sum() > 1 and has_plateau(first):
         text = "The risk saturates at the rank's plateau: shallowest slope of the excess beyond n_c"
         claim("saturates", "finding 2", text, at_most(estimate(shallowest_tail, beyond), -0.5))

@@ -17,14 +17,16 @@ from adaptive_features.analyses.quadratic_risks import (
     RECOVERED,
     THRESHOLD_TOLERANCE,
     across_correlations,
+    has_plateau,
     relative_plateau,
     relative_risk,
 )
 from adaptive_features.analyses.sample_complexity import estimate_samples, samples_needed
 from adaptive_features.core.arrays import Array
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.verdicts import at_most, equals
+from adaptive_features.statistics.verdicts import at_most, below, equals
 
+LOW_CORRELATION = 0.3
 NEAR_PLATEAU = 0.1  # relative risk above the plateau that counts as having arrived
 
 
@@ -42,7 +44,7 @@ def analyse(experiments: list[Experiment], findings: Findings, target: float = 0
             panel = findings.panel(title, key, "samples_needed")
             _add_samples(panel, sweep, key, [target] * len(sweep), label)
     for sweep in sweeps_over(trained, "phi"):
-        if _has_plateau(sweep[0]):
+        if has_plateau(sweep[0]):
             own = [2 * relative_plateau(series).mean() for series in sweep]
             panel = findings.panel("target: twice the own plateau", "phi", "samples_needed")
             _add_samples(panel, sweep, "phi", own, sweep[0].label("phi"))
@@ -54,12 +56,8 @@ def analyse(experiments: list[Experiment], findings: Findings, target: float = 0
             _claim_hard_threshold(findings, sweep)
 
 
-def _has_plateau(series: Series) -> bool:
-    return series.model.r < min(series.model.d, series.model.m_star)
-
-
 def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
-    sweep = list(filter(_has_plateau, sweep))
+    sweep = list(filter(has_plateau, sweep))
     if not sweep:
         return
     ranks, label = [series.model.r for series in sweep], sweep[0].label("r")
@@ -67,13 +65,22 @@ def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
     predicted = np.array([relative_plateau(series) for series in sweep])
     panel = findings.panel("plateau", "r", "relative_risk")
     origins = [series.runs[-1] for series in sweep]
-    panel.add(ranks, estimates.mean(reached), label, "population flow", mark="dots", origin=origins)
-    panel.add(ranks, predicted.mean(axis=1), label, "equation (2)")
+    panel.add(
+        ranks,
+        estimates.mean(estimates.complete(reached)),
+        label,
+        "population flow",
+        mark="dots",
+        origin=origins,
+    )
+    panel.add(ranks, estimates.complete(predicted).mean(axis=1), label, "equation (2)")
+    gap = estimates.mean(np.abs(reached / predicted - 1).max(axis=0))
+    converged = all(np.all(runs["stop_reason"] == "stationary") for runs in origins)
     findings.claim(
         "optimal_student",
         "Poster, (2)",
         "The population flow ends at the risk of (2): mean of each run's worst relative gap",
-        at_most(estimates.mean(np.abs(reached / predicted - 1).max(axis=0)), 0.01),
+        at_most(gap.only_if(converged), 0.01),
         join(sweep[0].experiment.name, label, f"r = {ranks[0]}…{ranks[-1]}"),
     )
 
@@ -82,7 +89,9 @@ def _add_samples(
     panel: Panel, sweep: list[Series], key: str, targets: list[float], label: str
 ) -> None:
     found = [
-        estimate_samples(series.n, relative_risk(series), relative_plateau(series), target)
+        estimate_samples(
+            series.n, estimates.complete(relative_risk(series)), relative_plateau(series), target
+        )
         for series, target in zip(sweep, targets, strict=True)
     ]
     x = [getattr(series.model, key) for series in sweep]
@@ -99,7 +108,7 @@ def _add_compression(findings: Findings, sweep: list[Series]) -> None:
     full = sweep[-1]
     if full.model.r < min(full.model.d, full.model.neurons):
         return
-    panel = findings.panel(join("train low or compress", full.label("r")), "n", "relative_risk")
+    panel = findings.panel(join("trained low or compressed", full.label("r")), "n", "relative_risk")
     variance = full.stack("teacher_variance")
     for series in sweep[:-1]:
         label = equation("r", series.model.r)
@@ -109,7 +118,9 @@ def _add_compression(findings: Findings, sweep: list[Series]) -> None:
             ("shifted_risk", "truncated, shifted by (2)"),
         ):
             risk = full.stack(name, series.model.r - 1) / variance
-            panel.add(full.n, estimates.mean(risk), label, line, origin=full.runs)
+            panel.add(
+                full.n, estimates.mean(estimates.complete(risk)), label, line, origin=full.runs
+            )
 
 
 def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
@@ -128,7 +139,7 @@ def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
     goals = {
         "same_target": f"a common target, {NEAR_PLATEAU:g} Var f* above the lowest φ's plateau"
     }
-    if _has_plateau(low):
+    if has_plateau(low):
         goals["own_plateau"] = "twice each φ's own plateau"
     for key, goal in goals.items():
         estimate = estimates.bootstrap(partial(ratio, own_plateau=key == "own_plateau"), *samples)
@@ -137,7 +148,7 @@ def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
             "Poster, finding 3",
             f"Correlation reduces the samples needed for {goal}: "
             "n at the highest φ over n at the lowest",
-            at_most(estimate, 1),
+            below(estimate, 1),
             across_correlations(sweep),
             met=low.model.is_low_rank,
         )
@@ -147,7 +158,7 @@ def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
     """At the highest rank, which the finding is about, and at the highest low rank."""
     low_ranks = [series for series in sweep if series.model.is_low_rank]
     for series in dict.fromkeys([*low_ranks[-1:], sweep[-1]]):
-        exact = not _has_plateau(series)
+        exact = not has_plateau(series)
 
         def needed(
             risk: Array, plateau: Array, series: Series = series, exact: bool = exact
@@ -163,4 +174,5 @@ def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
             f"At low correlation and high rank, n_c samples are needed: n for {goal}, over n_c",
             equals(estimate, 1, THRESHOLD_TOLERANCE),
             setting(series),
+            met=series.model.phi <= LOW_CORRELATION and series.model.sigma == 0,
         )

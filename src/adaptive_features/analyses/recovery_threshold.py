@@ -32,7 +32,7 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
 
             found = estimates.bootstrap(partial(critical_n, series.n, rate=0.5), recovered)
             thresholds.append(found)
-            ratio = found.over(model.hard_threshold)
+            ratio = found.over(model.hard_threshold).only_if(series.all_finished)
             findings.claim(
                 "hard_threshold",
                 "Poster, (1)",

@@ -25,8 +25,8 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
 def _add_ratio(findings: Findings, sequence: Series, empirical: Series) -> None:
     fixed = sequence.experiment.model_name == "fixed"
     source = "Equation (8)" if fixed else equivalence.HYPOTHESIS
-    name = join(sequence.experiment.model_name.replace("_", " "), sequence.label())
-    above, below = empirical.stack("risk", -1), sequence.stack("risk", -1)
+    name = sequence.title()
+    empirical_risks, sequence_risks = empirical.stack("risk", -1), sequence.stack("risk", -1)
     origins = list(zip(sequence.runs, empirical.runs, strict=True))
     where = join(sequence.experiment.name, sequence.label(), sequence.runs[-1].label)
 
@@ -34,27 +34,33 @@ def _add_ratio(findings: Findings, sequence: Series, empirical: Series) -> None:
     for word, summary in (("mean", np.mean), ("median", np.median)):
         ratio = partial(_ratio, summary)
         each = [
-            estimates.bootstrap(ratio, *pair, paired=False)
-            for pair in zip(above, below, strict=True)
+            estimates.bootstrap(ratio, *map(estimates.complete, pair), paired=False)
+            for pair in zip(empirical_risks, sequence_risks, strict=True)
         ]
         panel = findings.panel(f"ratio of {word}s", "n", "risk_ratio")
         panel.add(sequence.n, stacked(each), name, mark="points", origin=origins)
         panel.level(1, "", "equal")
         if word == "mean" or sequence.stack("stuck").any() or empirical.stack("stuck").any():
             text = f"The two losses reach the same {word} risk: empirical over sequence"
-            findings.claim(f"{word}_risk", source, text, equals(each[-1], 1, 0.15), where)
+            estimate = each[-1].only_if(sequence.all_finished and empirical.all_finished)
+            findings.claim(f"{word}_risk", source, text, equals(estimate, 1, 0.15), where)
     if fixed:
 
         def slope(top: Array, bottom: Array) -> Array:
             return estimates.fit_line(np.log(sequence.n), np.log(_deviation(top, bottom)))[0]
 
-        sampled = estimates.bootstrap(slope, above, below, paired=False)
+        trend = estimates.bootstrap(slope, empirical_risks, sequence_risks, paired=False)
         findings.claim(
             "concentrates",
             source,
             "Each run's risk is (1 + o(1)) times the sequence model's mean: slope of the mean "
             "|ratio − 1|",
-            at_most(estimates.widen_for_fit(sampled, sequence.n, _deviation(above, below)), 0),
+            below(
+                estimates.widen_for_fit(
+                    trend, sequence.n, _deviation(empirical_risks, sequence_risks)
+                ),
+                0,
+            ),
             setting(empirical),
         )
 
@@ -68,8 +74,7 @@ def _deviation(risks: Array, reference: Array) -> Array:
 
 
 def _add_frozen(findings: Findings, series: Series) -> None:
-    name = series.experiment.model_name.replace("_", " ")
-    panel = findings.panel(join(name, series.label(), f"{series.loss} loss"), "time", "error")
+    panel = findings.panel(join(series.title(), f"{series.loss} loss"), "time", "error")
     for runs in series.runs:
         curves.add_mean(panel, runs, "fem", runs.label, "FEM")
         curves.add_mean(panel, runs, "frozen_risk", runs.label, "best risk when frozen")

@@ -38,10 +38,13 @@ def _claims(findings: Findings, series: Series) -> None:
             "Initial FEM is min(d/n, ‖w*‖²)",
             always(np.isclose(fem[:, 0], initial, rtol=1e-9, atol=0), runs.finished),
         ),
-        "final": ("FEM at t* is s/n", usually(np.isclose(fem[:, -1], final, rtol=1e-9, atol=0))),
+        "final": (
+            "FEM at t* is s/n",
+            usually(np.isclose(fem[:, -1], final, rtol=1e-9, atol=0), runs.finished),
+        ),
     }
     if curves.resolves_time(series):
-        rows["monotone"] = ("FEM never rises up to t*", usually(never_rises(fem)))
+        rows["monotone"] = ("FEM never rises up to t*", usually(never_rises(fem), runs.finished))
     source = "Theorem 3" if series.loss == "sequence" else "Theorem 11"
     met = d >= runs.n and separated and as_stated
     for key, (text, judgement) in rows.items():

@@ -17,9 +17,14 @@ from adaptive_features.statistics.verdicts import at_least
 
 
 def analyse(experiments: list[Experiment], findings: Findings) -> None:
+    drawn = set()
     for sweep in sweeps_over(all_series(experiments), "phi"):
         model = sweep[0].model
         title = join(equation("d", model.d), equation("m_star", model.m_star))
+        # The teachers do not depend on the student or the loss.
+        if (key := (title, *(series.model.phi for series in sweep))) in drawn:
+            continue
+        drawn.add(key)
         rank, leading = min(model.d, model.m_star), []
         index = np.arange(1, rank + 1)
         for series in sweep:

@@ -87,7 +87,10 @@ class Sweep:
             if not path.is_file():
                 raise UserError(f"{self.where}.sources: no file {path}")
         listed += [Path(self.source.file)] if self.source.file else []
-        return with_imports([module_file("core.simulation"), *own, *listed])
+        home = Path(self.source.file).parent if self.source.file else None
+        imported = with_imports([module_file("core.simulation"), *own, *listed], home)
+        # What that module imports only stores the numbers, under a format version.
+        return [*imported, str(module_file("results.blocks"))]
 
     def _split_parameters(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """A list is swept, unless the parameter itself is a list."""

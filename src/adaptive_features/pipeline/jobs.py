@@ -105,7 +105,7 @@ class Work:
             recorded = sum(len(each.runs) * (each.cell.time[2] + 1) for each in files)
             runs = max(self.plan.sweeps[each].settings.runs for each in figure.experiments)
             seconds, memory = 0.5 + 0.015 * len(files), 1e8 + 3 * _BYTES_PER_STEP * recorded
-            if KINDS[figure.kind].compares_runs:
+            if KINDS[figure.kind].compares_runs and len({each.cell.loss for each in files}) > 1:
                 seconds, memory = seconds + 3e-7 * recorded * runs, memory + 2e8 + 100 * runs**2
             self._check_limit(f"figure {name}", "memory_gb", memory, "Use fewer runs or times")
             task = {

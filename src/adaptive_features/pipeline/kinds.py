@@ -15,6 +15,7 @@ class Kind:
     losses: tuple[str, ...] = ()
     save: tuple[str, ...] = ()
     sweeps: tuple[str, ...] = ()
+    either: tuple[tuple[str, ...], ...] = ()  # all the losses or saved variables of one entry
     shared_grid: bool = False  # experiments of one model are compared time by time
     compares_runs: bool = False  # its memory grows with the square of the runs
     options: tuple[str, ...] = ()
@@ -61,6 +62,7 @@ KINDS = {
         "Theorems 5 and 12: rates by depth, and FEM along training under the empirical loss. "
         "Bounds have unknown constants, so they are scaled to the measurement.",
         models=("diagonal",),
+        either=(("sequence",), ("empirical",)),
     ),
     "index_dynamics": Kind(
         3,
@@ -88,6 +90,7 @@ KINDS = {
         2,
         "Equation (8): final risk under the empirical loss over that under the sequence loss. "
         "Equation (5): FEM beside the best risk that the same features reach when frozen.",
+        either=(BOTH, ("frozen_risk",)),
     ),
     "fluctuation_equivalence": Kind(
         2,
@@ -115,6 +118,7 @@ KINDS = {
         "low-rank training beside compressing a trained full-rank student.",
         models=("quadratic",),
         sweeps=("r",),
+        either=(("population",), ("empirical",)),
         options=("target",),
     ),
     "recovery_threshold": Kind(

@@ -8,7 +8,7 @@ from typing import Any
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.pipeline.configuration import read_configuration, unknown
-from adaptive_features.pipeline.experiments import Sweep, Trajectory
+from adaptive_features.pipeline.experiments import Sweep
 from adaptive_features.pipeline.fingerprints import PACKAGE, fingerprint, module_file, with_imports
 from adaptive_features.pipeline.kinds import KINDS
 from adaptive_features.pipeline.schema import Figure
@@ -19,10 +19,11 @@ BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle/Snakefile").is_file() else PAC
 
 
 def preset_file(name: str | None) -> Path:
-    """The papers' configuration, or a preset."""
+    """A preset or, without a name, the current folder's config.yaml and else the papers'."""
+    presets = {"papers": BUNDLE / "config.yaml"}
+    presets |= {path.stem: path for path in sorted((BUNDLE / "workflow/presets").glob("*.yaml"))}
     if name is None:
-        return BUNDLE / "config.yaml"
-    presets = {path.stem: path for path in sorted((BUNDLE / "workflow/presets").glob("*.yaml"))}
+        return Path("config.yaml") if Path("config.yaml").is_file() else presets["papers"]
     if name not in presets:
         raise UserError(unknown("preset", name, presets))
     return presets[name]
@@ -140,6 +141,10 @@ class Plan:
                 *(f"`save: [{each}]`" for each in needs.save if each not in sweep.settings.save),
                 *(f"a sweep over {each}" for each in needs.sweeps if each not in sweep.swept),
             ]
+            offers = {*sweep.settings.losses, *sweep.settings.save}
+            if needs.either and not any(offers.issuperset(each) for each in needs.either):
+                choices = ", or ".join(" and ".join(each) for each in needs.either)
+                lacks.append(f"under `losses` or `save`: {choices}")
             if needs.models and sweep.source.name not in needs.models:
                 lacks = [f"the model {' or '.join(needs.models)}"]
             if lacks:
@@ -147,21 +152,27 @@ class Plan:
                     f"{where}.experiments: for {kind}, {name!r} needs {' and '.join(lacks)}"
                 )
         if needs.shared_grid:
-            self._check_shared_grid(
-                where, [t for name in experiments for t in self.trajectories[name]]
-            )
+            self._check_shared_grid(f"{where}.experiments", experiments)
 
-    @staticmethod
-    def _check_shared_grid(where: str, trajectories: list[Trajectory]) -> None:
-        grids, losses = defaultdict(set), defaultdict(set)
-        for cell in (each.cell for each in trajectories):
-            width = cell.model.cost(cell.loss, cell.n, 1).coefficients
-            grids[type(cell.model), cell.n].add((cell.time, width))
-            losses[type(cell.model)].add(cell.loss)
+    def _check_shared_grid(self, where: str, experiments: Sequence[str]) -> None:
+        grids = defaultdict(set)
+        replicates: dict[str, list[int]] = defaultdict(list)
+        for name in experiments:
+            sweep = self.sweeps[name]
+            for cell in (each.cell for each in self.trajectories[name]):
+                width = cell.model.cost(cell.loss, cell.n, 1).coefficients
+                grids[sweep.source.name, cell.n].add((cell.time, width))
+            empirical = "empirical" in sweep.settings.losses
+            replicates[sweep.source.name] += [sweep.settings.replicate] * empirical
         if any(len(found) > 1 for found in grids.values()):
-            raise UserError(f"{where}.experiments: give those of one model the same `time` and J")
-        if any("empirical" not in found for found in losses.values()):
-            raise UserError(f"{where}.experiments: each model needs runs under the empirical loss")
+            raise UserError(f"{where}: give those of one model the same `time` and J")
+        if not all(replicates.values()):
+            raise UserError(f"{where}: each model needs runs under the empirical loss")
+        if any(first in others for first, *others in replicates.values()):
+            raise UserError(
+                f"{where}: a second experiment under the empirical loss shares the draws of the "
+                "first. Give it another `replicate`."
+            )
 
     def select(self, names: Sequence[str]) -> dict[str, FigureFiles]:
         """The figures named, or all of them."""

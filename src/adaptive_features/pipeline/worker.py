@@ -39,8 +39,7 @@ Json = dict[str, Any]
 def simulate(store: Store, task: Json, context: Json) -> None:
     from adaptive_features.core.simulation import Cell
     from adaptive_features.models import ModelSource
-    from adaptive_features.results.datasets import block_dataset
-    from adaptive_features.results.writing import write_trajectory
+    from adaptive_features.results.blocks import block_dataset, write_trajectory
 
     source, settings = ModelSource(**context["source"]), task["cell"]
     cell = Cell(**settings | {"model": source.load()(**settings["model"])})

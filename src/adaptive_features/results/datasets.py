@@ -1,10 +1,7 @@
-"""Runs as self-describing xarray datasets: one block of seeds, or a whole grid."""
+"""A whole grid of runs as one xarray dataset."""
 
 import json
-import platform
 from collections.abc import Mapping, Sequence
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -12,47 +9,11 @@ import xarray as xr
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
-from adaptive_features.core.simulation import VARIABLES, Cell, resolve_time, simulate_block
-from adaptive_features.results.files import FORMAT_VERSION
-from adaptive_features.version import __version__
+from adaptive_features.core.simulation import Cell, resolve_time
+from adaptive_features.results.blocks import SEED, TIME, block_dataset
 
-_SEED = {"long_name": "index of the run"}
-_TIME = {"long_name": "training time"}
 _FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
 _SHARED_ATTRIBUTES = ("model", "parameters", "root_seed", "replicate", "random_truth", "euclidean")
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    libraries = ("numpy", "scipy", "numba", "finufft", "xarray", "netCDF4")
-    own = {"adaptive-features": __version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in libraries}
-
-
-def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> xr.Dataset:
-    """Simulate `runs`, and say in the attributes all that determines them."""
-    described = VARIABLES | cell.model.variables
-    variables = {
-        key: (("seed", *described[key].dims), values, {"long_name": described[key].long_name})
-        for key, values in simulate_block(cell, runs).items()
-    }
-    attributes = {
-        "format_version": FORMAT_VERSION,
-        "model": name,
-        "parameters": cell.model.model_dump_json(),
-        "loss": cell.loss,
-        "n": cell.n,
-        "eps2": cell.model.noise_level(cell.n),
-        "root_seed": cell.seed,
-        "replicate": cell.replicate,
-        "tolerance": cell.tolerance,
-        "random_truth": int(cell.model.random_truth),
-        "euclidean": int(type(cell.model).inner_products is Model.inner_products),
-        "code_fingerprint": fingerprint,
-        "library_versions": json.dumps(library_versions()),
-    }
-    coordinates = {"seed": ("seed", np.array(runs), _SEED), "time": ("step", cell.times, _TIME)}
-    return xr.Dataset(variables, coordinates, attributes)
 
 
 def assemble(
@@ -85,8 +46,8 @@ def assemble(
     for place, (_, block) in zip(places, blocks, strict=True):
         times[place][: block.sizes["step"]] = block.variables["time"].values
     coordinates = {axis: list(values) for axis, values in grid.items()} | {
-        "seed": ("seed", np.arange(runs), _SEED),
-        "time": _without_constant_axes(xr.Variable((*grid, "step"), times, _TIME)),
+        "seed": ("seed", np.arange(runs), SEED),
+        "time": _without_constant_axes(xr.Variable((*grid, "step"), times, TIME)),
     }
     attributes = {key: first.attrs[key] for key in _SHARED_ATTRIBUTES}
     parameters = json.loads(attributes["parameters"])

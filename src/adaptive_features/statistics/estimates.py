@@ -20,10 +20,19 @@ class Estimate(NamedTuple):
     high: Any
     decisive: bool = True  # whether there were enough runs and grid points for a verdict
 
+    def only_if(self, decisive: Any) -> "Estimate":
+        return self._replace(decisive=bool(self.decisive and decisive))
+
     def over(self, divisor: float) -> "Estimate":
         return Estimate(
             self.value / divisor, self.low / divisor, self.high / divisor, self.decisive
         )
+
+
+def complete(values: Array) -> Array:
+    """Without the seeds that failed anywhere. For drawing only: claims must see the NaNs."""
+    kept = ~np.isnan(values).any(axis=tuple(range(values.ndim - 1)))
+    return values[..., kept] if kept.any() else values
 
 
 def fixed_generator() -> np.random.Generator:

@@ -35,6 +35,11 @@ def at_most(estimate: Estimate, bound: float, tolerance: float = 0) -> Judgement
     return _judge(estimate, -np.inf, bound + tolerance, predicted)
 
 
+def below(estimate: Estimate, bound: float) -> Judgement:
+    """Strictly, so that no effect at all does not pass."""
+    return _judge(estimate, -np.inf, bound - 1e-9, f"< {bound:.3g}")
+
+
 def at_least(estimate: Estimate, bound: float) -> Judgement:
     return _judge(estimate, bound, np.inf, f"≥ {bound:.3g}")
 
@@ -43,16 +48,20 @@ def equals(estimate: Estimate, value: float, tolerance: float) -> Judgement:
     return _judge(estimate, value - tolerance, value + tolerance, f"{value:.3g} ± {tolerance:g}")
 
 
-def usually(successes: Array) -> Judgement:
-    """For a statement that holds with high probability."""
-    return at_least(share(successes), HIGH_PROBABILITY)
+def usually(successes: Array, known: Array) -> Judgement:
+    """For a statement that holds with high probability.
+
+    A run whose outcome is not `known`, such as a failed one, widens the interval both ways.
+    """
+    estimate = share(successes & known)._replace(high=share(successes | ~known).high)
+    return at_least(estimate, HIGH_PROBABILITY)
 
 
-def always(successes: Array, finished: Array) -> Judgement:
-    """For a statement that holds with probability one: one finished counterexample refutes it."""
-    _, estimate, verdict = usually(successes)
-    if not finished.all():
+def always(successes: Array, known: Array) -> Judgement:
+    """For a statement that holds with probability one: one counterexample refutes it."""
+    _, estimate, verdict = usually(successes, known)
+    if not known.all():
         verdict = INCONCLUSIVE
-    if estimate.decisive and (finished & ~successes).any():
+    if estimate.decisive and (known & ~successes).any():
         verdict = NOT_SUPPORTED
     return Judgement("every run", estimate, verdict)
