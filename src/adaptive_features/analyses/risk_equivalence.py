@@ -10,7 +10,7 @@ from adaptive_features.analyses.experiment import Experiment, Series, all_series
 from adaptive_features.analyses.findings import Findings, setting, stacked
 from adaptive_features.core.arrays import Array
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.verdicts import at_most, equals
+from adaptive_features.statistics.verdicts import at_most, below, equals
 
 
 def analyse(experiments: list[Experiment], findings: Findings) -> None:
