@@ -29,7 +29,7 @@ experiments:
   fixed_paths:
     model: fixed
     losses: [empirical, sequence]
-    n: [60, 250, 1000, 4000]
+    n: [250, 1000, 4000]
     runs: 200
     time: {stop: 100}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1}
@@ -37,9 +37,9 @@ experiments:
   diagonal_paths:
     model: diagonal
     losses: [empirical, sequence]
-    n: [60, 250, 1000, 4000]
+    n: [250, 1000, 4000]
     runs: 200
-    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 3} # at c = 4, n = 60 would need J > 8000
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
     save: [coefficients]
 
   # ---- Theorems 3 and 11. The weak signal lies outside their hypotheses at these n.

@@ -51,7 +51,7 @@ experiments:
     <<: *rates
     model: single_index
     time: {points: 1}
-    parameters: {d: 5, degree: 8, gamma: 1, alpha: [0.5, 2], infinite_link: true}
+    parameters: {d: 5, degree: 8, gamma: 1.25, alpha: [0.5, 2], infinite_link: true}
   diagonal_frozen: {<<: *paths, losses: [sequence], save: [frozen_risk]}
 
   fluctuations: &fluctuations

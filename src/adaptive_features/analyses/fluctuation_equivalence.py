@@ -10,6 +10,7 @@ from adaptive_features.analyses import equivalence
 from adaptive_features.analyses.experiment import Experiment, Series, all_series, equation, join
 from adaptive_features.analyses.findings import Findings, stacked
 from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath
+from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import at_least, at_most
 
 ROWS = ("scale_free", "p_value", "largest_scale_free", "least_p_value")
@@ -49,10 +50,13 @@ def _compare(
     title = join(reference.experiment.model_name, reference.label())
     by_time, by_n = join(title, last[0].label), join(title, "over all times")
     panel = rows["scale_free"].panel(by_time, "time", "scale_free")
-    equivalence.add_path(panel, last[0].time, paths[-1].scale_free, label, last)
+    time = last[0].time[1:]  # at t = 0 all runs coincide, so H is 0/0
+    value, low, high, _ = equivalence.with_deviation(paths[-1].scale_free)
+    scale_free = Estimate(value[1:], low[1:], high[1:])
+    panel.add(time, scale_free, label, band=equivalence.BAND, origin=last)
     panel.level(margin, "", "margin")
     panel = rows["p_value"].panel(by_time, "time", "p_value")
-    panel.add(last[0].time, paths[-1].p_value, label, origin=last)
+    panel.add(time, paths[-1].p_value[1:], label, origin=last)
     panel.level(0.05, "", "5% level")
     panel = rows["largest_scale_free"].panel(by_n, "n", "largest_scale_free")
     largest = stacked(path.scale_free.maximum() for path in paths)

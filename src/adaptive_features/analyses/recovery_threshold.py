@@ -45,6 +45,6 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
         widths = [series.model.m_star for series in sweep]
         panel = findings.panel(title, "m_star", "recovery_threshold")
         origins = [tuple(series.runs) for series in sweep]
-        panel.add(widths, stacked(thresholds), "measured", mark="points", origin=origins)
+        panel.add(widths, stacked(thresholds), "", "measured", mark="dots", origin=origins)
         every = np.arange(widths[0], widths[-1] + 1)
         panel.add(every, np.array([hard_threshold(d, m) for m in every]), "", "n_c of (1)")

@@ -6,6 +6,7 @@ from adaptive_features.analyses import curves
 from adaptive_features.analyses.experiment import Experiment, Series, all_series, join
 from adaptive_features.analyses.findings import Findings, setting
 from adaptive_features.models.sparse import Sparse
+from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import never_rises
 from adaptive_features.statistics.verdicts import always, usually
 
@@ -20,7 +21,10 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
         panel = findings.panel(join(series.title(), f"{series.loss} loss"), "time", "fem")
         for runs in series.runs:
             initial, final = _ends(series.model, runs.n)
-            curves.add_mean(panel, runs, "fem", runs.label, "mean")
+            # FEM jumps at t = 0⁺, and a line from the start would hide that.
+            fem = runs.curves("fem")
+            panel.add(runs.time[1:], estimates.mean(fem[1:]), runs.label, "mean", origin=runs)
+            panel.add(0, estimates.mean(fem[0]), runs.label, "start", mark="dots", origin=runs)
             panel.level(final, runs.label, "s/n")
             panel.level(initial, "", "min(d/n, ‖w*‖²)")
         if series.loss != "population":

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from adaptive_features.figures import style
 from adaptive_features.figures.panel import add_legend, draw_rows, read_table, split_panels
@@ -21,6 +22,7 @@ from adaptive_features.figures.panel import add_legend, draw_rows, read_table, s
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _POINTS_PER_INCH = 72
 _HANDLE_CHARACTERS = 7  # the room of a legend entry's line, and the gaps around it
+_AXIS_CHARACTERS = 8  # and of a y axis, which pushes the legend's centre to the right
 Legend = dict[str, Line2D]
 
 
@@ -37,14 +39,21 @@ def render(
     # From the library's defaults, so that a user's matplotlibrc changes nothing.
     with matplotlib.style.context(["default", style.settings(font_size)]):
         figure = _build(read_table(table), columns, width, panel_height, font_size)
-        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-        figure.set_layout_engine(None)  # laid out once, not again for each format
+        _freeze_layout(figure)
         pictures = []
         for suffix in formats:
             picture = io.BytesIO()
             figure.savefig(picture, format=suffix, dpi=dpi, metadata=_METADATA[suffix])
             pictures.append(picture.getvalue())
     return pictures
+
+
+def _freeze_layout(figure: Figure) -> None:
+    """Lay out once for all formats. The solver's last bits vary, and would show in a PDF."""
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)
+    for ax in figure.axes:
+        ax.set_position(Bbox(np.round(ax.get_position().get_points() * 2**14) / 2**14))
 
 
 def _build(
@@ -74,7 +83,8 @@ def _build(
             placed = []  # the next row's legends serve both
         for place, entries in placed:
             if entries:
-                across = _columns_that_fit(list(entries), characters / len(placed))
+                room = characters / len(placed) - _AXIS_CHARACTERS
+                across = _columns_that_fit(list(entries), room)
                 strip = figure.add_subplot(grid[2 * row + 1, place])
                 strip.set_axis_off()
                 legend = add_legend(
@@ -85,7 +95,10 @@ def _build(
         heights += [max(panel_height - 6 * line_height, 0.3), lines * line_height + 0.001]
     grid.set_height_ratios(heights)
 
-    note = textwrap.fill(_note(table), int(characters * 0.95))
+    sentences = _notes(table)
+    note, longest = " ".join(sentences), int(characters * 0.95)
+    if len(note) > longest:
+        note = "\n".join(textwrap.fill(sentence, longest) for sentence in sentences)
     footer = (note.count("\n") + 1.8) * line_height
     height = rows * panel_height + sum(heights[1::2]) + footer
     figure.set_figheight(height)
@@ -119,7 +132,7 @@ def _columns_that_fit(labels: list[str], characters: float) -> int:
     return 1
 
 
-def _note(table: pd.DataFrame) -> str:
+def _notes(table: pd.DataFrame) -> list[str]:
     bands = [band for band in table["band"].unique() if band]
     explained = [f"Bands and bars: {'; '.join(bands)}."] if bands else []
-    return " ".join([*explained, *table["line"][table["mark"] == "note"]])
+    return [*explained, *table["line"][table["mark"] == "note"]]

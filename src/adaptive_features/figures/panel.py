@@ -126,7 +126,7 @@ def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> 
     if mark in ("points", "dots") or (mark == "curve" and len(part) == 1):
         look |= {"marker": "o", "markersize": 2.6, "linestyle": ""} if mark == "dots" else {}
         shown = np.isfinite(y)
-        ax.plot(x[shown], y[shown], "o", color=colour, markersize=2.6)
+        ax.plot(x[shown], y[shown], "o", color=colour, markersize=2.6, clip_on=False)
         ax.vlines(x[shown], low[shown], high[shown], color=colour, linewidth=0.8)
     elif mark == "beyond":
         # Stacked, so that the series that miss at one x all show.
@@ -164,7 +164,7 @@ def _set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array)
         set_scale("log")
         decades = np.log10(positive.max() / positive.min())
         if decades < 0.7:
-            axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
             axis.set_minor_locator(ticker.NullLocator())
             axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
             return

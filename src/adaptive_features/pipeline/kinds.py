@@ -46,7 +46,10 @@ KINDS = {
         compares_runs=True,
     ),
     "sparse_recovery": Kind(
-        2, "Theorems 3 and 11: FEM falls from min(d/n, ‖w*‖²) to s/n.", models=("sparse",)
+        2,
+        "Theorems 3 and 11: FEM falls from min(d/n, ‖w*‖²) to s/n. It jumps at t = 0⁺, when the "
+        "tied weights come apart.",
+        models=("sparse",),
     ),
     "convergence_rates": Kind(
         2,
@@ -95,7 +98,8 @@ KINDS = {
     "fluctuation_equivalence": Kind(
         2,
         "Our stricter question: do the losses also fluctuate alike? Each curve compares one set "
-        "of runs with the empirical loss. p-values are adjusted for testing at every time.",
+        "of runs with the empirical loss. p-values are adjusted for testing at every time. "
+        "The smallest possible one is 0.001, where curves lie on each other.",
         models=("fixed", "diagonal"),
         save=("coefficients",),
         shared_grid=True,
