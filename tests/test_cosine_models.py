@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import solve_ivp
 from scipy.special import exprel
 
 import adaptive_features as af
@@ -42,6 +43,18 @@ def test_the_diagonal_jacobian_is_exact_at_zero_residual(depth):
     flow.objective = Sequence(flow.coefficients(u))
     differences = (flow.velocity(u + 1e-6) - flow.velocity(u - 1e-6)) / 2e-6
     assert_allclose(flow.jacobian_diagonal(u), differences, rtol=1e-6)
+
+
+@pytest.mark.parametrize("depth", [0, 2])
+def test_coordinates_solved_in_groups_follow_the_whole_flow(depth):
+    z = np.random.default_rng(0).normal(size=60) * 0.05 * (np.arange(60) % 3 > 0)
+    flow = DiagonalFlow(Coordinates(np.arange(1, 61) ** -2.0, z), Sequence(z), depth, 0.4)
+    times = np.array([0, 10, 100, 300.0])
+    assert 0 < flow._keeps_speed(z, times[-1])[z != 0].mean() < 1
+    whole = solve_ivp(
+        lambda _, u: flow.velocity(u), (0, 300), flow.start, "DOP853", times, rtol=1e-11, atol=1e-13
+    )
+    assert_allclose(flow.solve(times, 1e-10).states, whole.y.T, atol=1e-7)
 
 
 @pytest.mark.parametrize("n", [30, 2000])

@@ -10,6 +10,7 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import Spectrum
+from adaptive_features.core.integrator import Path
 from adaptive_features.families.fixed_basis import Coordinates, FixedBasisFlow
 from adaptive_features.families.objectives import Objective, Sequence
 
@@ -49,6 +50,31 @@ class DiagonalFlow(FixedBasisFlow):
         theta_squared, b_squared = self.lam + beta_squared, self._b_squared(beta_squared)
         through_b = self.depth**2 * theta_squared * beta_squared / b_squared
         return -(b_squared**self.depth) * (theta_squared + beta_squared + through_b)
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        if not isinstance(self.objective, Sequence):
+            return super().solve(times, tolerance)
+        # The coordinates are independent, so any split gives the same paths. Those with z = 0
+        # never move, and the many that keep their speed need none of the others' short steps.
+        z = self.objective.z
+        steady = self._keeps_speed(z, times[-1]) if self.depth else np.zeros(len(z), dtype=bool)
+        if z.all() and not steady.any():
+            return super().solve(times, tolerance)
+        states = np.zeros((len(times), len(z)))
+        for group in filter(np.any, (steady & (z != 0), ~steady & (z != 0))):
+            space = Coordinates(self.lam[group], self.coordinates.truth[group])
+            part = DiagonalFlow(space, Sequence(z[group]), self.depth, self.b0)
+            path = FixedBasisFlow.solve(part, times, tolerance)
+            if path.status != "ok":
+                return Path(states, path.status)
+            states[:, group] = path.states
+        return Path(states)
+
+    def _keeps_speed(self, z: Array, stop: float) -> Array:
+        """Whether b^D and z − f would stay near their starts, if u went on at its first speed."""
+        first_gain = self.b0**self.depth
+        gain, f = self._gain_and_coefficients(np.minimum(np.abs(z) * first_gain * stop, 20))
+        return (gain < 1.2 * first_gain) & (f < 0.3 * np.abs(z))
 
     def closed_form(self, times: Array, tolerance: float) -> Array | None:
         if self.depth or not isinstance(self.objective, Sequence):

@@ -50,4 +50,5 @@ class Diagonal(CosineModel):
 
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         cost = super().cost(loss, n, steps)
-        return cost._replace(seconds=cost.seconds + 2e-5 * cost.coefficients * (self.depth > 0))
+        stepping = 5e-3 + (2e-5 if loss == "empirical" else 4e-6) * cost.coefficients
+        return cost._replace(seconds=cost.seconds + stepping * (self.depth > 0))
