@@ -34,19 +34,21 @@ class DiagonalFeatures(FeatureMapModel):
 
 
 def population_gap(size, seeds=8):
-    """The largest relative gap to the built-in model along training: mean and 95% margin."""
+    """Gaps to the built-in model along training, as in the printed table: mean and 95% margin."""
     settings = {"loss": "population", "n": 250, "runs": 1, "time": {"start": 0.5, "stop": 27}}
-    exact = simulate(Diagonal(J=32, cut_truth=True), **settings)
-    gaps = [
-        [float(abs(runs[name] / exact[name] - 1).max()) for name in ("risk", "fem")]
-        for runs in (simulate(DiagonalFeatures(N=size), seed=s, **settings) for s in range(seeds))
-    ]
+    exact, gaps = simulate(Diagonal(J=32, cut_truth=True), **settings), []
+    for seed in range(seeds):
+        runs = simulate(DiagonalFeatures(N=size), seed=seed, **settings)
+        # The risk falls to zero, so its gap is a share of its start.
+        risk = abs(runs.risk - exact.risk) / exact.risk.max()
+        fem = abs(runs.fem / exact.fem - 1)
+        gaps.append([float(risk.max()), float(fem.median()), float(fem.max())])
     margin = stdtrit(seeds - 1, 0.975) * np.std(gaps, axis=0, ddof=1) / np.sqrt(seeds)
     return np.mean(gaps, axis=0), margin
 
 
 if __name__ == "__main__":
-    print("     N   gap in risk     gap in FEM")
+    print(f"{'N':>6} {'risk, largest':>16} {'FEM, median':>16} {'FEM, largest':>16}")
     for size in (1024, 4096, 16384, 65536):
-        (risk, fem), (risk_margin, fem_margin) = population_gap(size)
-        print(f"{size:6}   {risk:5.1%} ± {risk_margin:4.1%}   {fem:5.1%} ± {fem_margin:4.1%}")
+        cells = zip(*population_gap(size), strict=True)
+        print(f"{size:6}", *(f"{gap:8.2%} ± {margin:5.2%}" for gap, margin in cells))

@@ -1,7 +1,7 @@
 """The flows (10), (12) and (15), in which f_j = β_j θ_j b_j^D and the weight is (θ_j b_j^D)².
 
 The conservation laws (40), θ² − β² = λ and b² − Dβ² = b0², leave one unknown for each
-coordinate. The state is u, with β = √λ sinh u and θ = √λ cosh u, so u′ = b^D (h − Gf).
+coordinate. The state is s = β/√λ, so s′ = g·(h − Gf) and f = λ·g·s, with the gain g = θ b^D/√λ.
 """
 
 from dataclasses import replace
@@ -21,32 +21,28 @@ class DiagonalFlow(FixedBasisFlow):
     ) -> None:
         super().__init__(coordinates, objective)
         self.lam, self.depth, self.b0 = coordinates.weights, depth, b0
-        self.half_lam = self.lam / 2
-
-    def _beta_squared(self, u: Array) -> Array:
-        return self.lam * np.sinh(u) ** 2
 
     def _b_squared(self, beta_squared: Array) -> Array:
         return self.b0**2 + self.depth * beta_squared
 
-    def _gain_and_coefficients(self, u: Array) -> tuple[Array | float, Array]:
-        """b^D and f."""
+    def _gain_squared(self, s: Array) -> Array:
+        squared = s * s
         if self.depth == 0:
-            return 1.0, self.half_lam * np.sinh(2 * u)
-        sinh = np.sinh(u)
-        squared = sinh * sinh
-        gain = self._b_squared(self.lam * squared) ** (self.depth / 2)
-        return gain, gain * self.lam * sinh * np.sqrt(1 + squared)
+            return 1 + squared
+        return (1 + squared) * self._b_squared(self.lam * squared) ** self.depth
+
+    def weights(self, states: Array) -> Array:
+        return self.lam * self._gain_squared(states)
 
     def coefficients(self, states: Array) -> Array:
-        return self._gain_and_coefficients(states)[1]
+        return self.lam * states * np.sqrt(self._gain_squared(states))
 
     def velocity(self, state: Array) -> Array:
-        gain, f = self._gain_and_coefficients(state)
-        return gain * self.objective.descent(f) if self.depth else self.objective.descent(f)
+        gain = np.sqrt(self._gain_squared(state))
+        return gain * self.objective.descent(self.lam * state * gain)
 
     def jacobian_diagonal(self, state: Array) -> Array:
-        beta_squared = self._beta_squared(state)
+        beta_squared = self.lam * state * state
         theta_squared, b_squared = self.lam + beta_squared, self._b_squared(beta_squared)
         through_b = self.depth**2 * theta_squared * beta_squared / b_squared
         return -(b_squared**self.depth) * (theta_squared + beta_squared + through_b)
@@ -71,43 +67,37 @@ class DiagonalFlow(FixedBasisFlow):
         return Path(states)
 
     def _keeps_speed(self, z: Array, stop: float) -> Array:
-        """Whether b^D and z − f would stay near their starts, if u went on at its first speed."""
-        first_gain = self.b0**self.depth
-        gain, f = self._gain_and_coefficients(np.minimum(np.abs(z) * first_gain * stop, 20))
-        return (gain < 1.2 * first_gain) & (f < 0.3 * np.abs(z))
+        """Whether b and z − f would stay near their starts at the speed (arsinh s)′ = b0^D z."""
+        s = np.sinh(np.minimum(np.abs(z) * self.b0**self.depth * stop, 20))
+        b_stays = self._b_squared(self.lam * s * s) < 1.2 * self.b0**2
+        return b_stays & (self.coefficients(s) < 0.3 * np.abs(z))
 
     def closed_form(self, times: Array, tolerance: float) -> Array | None:
         if self.depth or not isinstance(self.objective, Sequence):
             return None
-        # m = e^(2|u|) − 1 solves a Riccati equation. This form of its solution never cancels.
+        # m = (θ + |β|)²/λ − 1 solves a Riccati equation. This form of its solution never cancels.
         z, lam = self.objective.z, self.lam
         a = np.abs(z)
         rate = np.hypot(2 * a, lam)
         steady, fading = lam * (1 + lam / (rate + 2 * a)), 2 * a * (1 + 2 * a / (rate + lam))
         # With x = e^(rate·t) − 1, which is capped where m has long settled.
         x = np.expm1(np.minimum(np.outer(times, rate), 600))
-        return np.sign(z) / 2 * np.log1p(4 * a * x / (steady * x + (steady + fading)))
-
-    def weights(self, states: Array) -> Array:
-        beta_squared = self._beta_squared(states)
-        theta_squared = self.lam + beta_squared
-        if self.depth == 0:
-            return theta_squared
-        return theta_squared * self._b_squared(beta_squared) ** self.depth
+        m = 4 * a * x / (steady * x + (steady + fading))
+        return np.sign(z) / 2 * m / np.sqrt(1 + m)
 
     def spectrum(self, states: Array) -> Spectrum:
         spectrum = super().spectrum(states)
         if np.ptp(self.lam) > 0:
             return spectrum
-        # With equal λ the weights tie in floating point at small t, while |u| does not.
+        # With equal λ the weights tie in floating point at small t, while |s| does not.
         return replace(spectrum, ranking=np.abs(states))
 
     def to_parameters(self, state: Array) -> Array:
-        beta, theta = np.sqrt(self.lam) * np.sinh(state), np.sqrt(self.lam) * np.cosh(state)
+        beta, theta = np.sqrt(self.lam) * state, np.sqrt(self.lam * (1 + state**2))
         return np.concatenate([beta, theta, np.sqrt(self._b_squared(beta**2))])
 
     def to_state(self, parameters: Array) -> Array:
-        return np.arcsinh(parameters[: len(self.lam)] / np.sqrt(self.lam))
+        return parameters[: len(self.lam)] / np.sqrt(self.lam)
 
     def loss(self, parameters: Array) -> float:
         beta, theta, b = parameters.reshape(3, -1)
