@@ -65,6 +65,7 @@ def changed(old, new):
         (CLEAN + "    n: 5", "experiments.a.n: duplicate key on line 7"),
         (changed("p: 2", "p: 2, p: 3"), "experiments.a.parameters.p: duplicate key"),
         (changed("    n:", "\tn:"), "line 5.*not tabs"),
+        (changed("model: ", "model:\xa0"), "non-breaking spaces"),
         (changed("    n: [100, 10000]\n", ""), "experiments.a.n: this key is required"),
         (changed("[100, 10000]", "[]"), "experiments.a.n: expected at least one"),
         (changed("[100, 10000]", "100, 200"), "experiments.a.n: expected a whole number"),

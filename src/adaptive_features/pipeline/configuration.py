@@ -47,6 +47,7 @@ def read_configuration(path: Path) -> Configuration:
         raise UserError(f"{'.'.join(keys)}: duplicate key on line {line} of {path}") from error
     except MarkedYAMLError as error:
         hint = " (indent with spaces, not tabs)" if "\\t" in str(error.problem) else ""
+        hint += " (replace the non-breaking spaces)" if "\xa0".encode() in source else ""
         line = error.problem_mark.line + 1
         raise UserError(f"{path}, line {line}: not valid YAML: {error.problem}{hint}") from error
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
