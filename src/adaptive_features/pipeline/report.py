@@ -35,6 +35,14 @@ def claims_markdown(claims: list[Json]) -> str:
     return "# Claims\n\n" + "\n".join(lines) + "\n"
 
 
+def _verdicts_by_source(claims: list[Json]) -> dict[str, Counter[str]]:
+    """Rows outside a source's hypotheses are counted apart. Theorem 3 comes before Theorem 10."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for claim in sorted(claims, key=lambda c: re.sub(r"\d+", lambda m: m[0].zfill(3), c["source"])):
+        counts[claim["source"]][claim["verdict"] if claim["hypotheses_met"] else "outside"] += 1
+    return counts
+
+
 def count_outcomes(store: Store, paths: list[str]) -> Counter[str]:
     """How the stored runs ended: `runs`, of which some are `failed` and some `stuck`."""
     outcomes: Counter[str] = Counter()
@@ -78,7 +86,7 @@ def report_html(store: Store, publication: Json, claims: list[Json]) -> str:
     environment.filters["measurement"] = _measurement
     return environment.get_template("report.html").render(
         claims=claims,
-        verdicts=Counter(claim["verdict"] for claim in claims),
+        sources=_verdicts_by_source(claims),
         figures=figures,
         unfinished=publication["unfinished"],
         experiments=publication["experiments"],
