@@ -90,6 +90,23 @@ def test_editing_a_users_model_reruns_exactly_its_jobs(project):
     assert [path.split("/")[1] for path in project.simulated_by_run()] == ["Probe"]
 
 
+@pytest.mark.parametrize("import_line", ["import helper", "pass"], ids=["on top", "in a method"])
+def test_models_in_two_folders_keep_their_own_helpers(project, import_line):
+    source = (
+        f"{import_line}\nfrom adaptive_features import Fixed\nclass Copy(Fixed):\n"
+        "    def noise_level(self, n):\n        import helper\n        return helper.EPS2\n"
+    )
+    levels = {"first": 0.01, "second": 0.02}
+    for name, eps2 in levels.items():
+        (project.folder / name).mkdir()
+        (project.folder / name / "copy_of.py").write_text(source)
+        (project.folder / name / "helper.py").write_text(f"EPS2 = {eps2}\n")
+    project.configure({name: experiment(model=f"{name}/copy_of.py") for name in levels}).afp("run")
+    for name, eps2 in levels.items():
+        expected = af.simulate(af.Fixed(eps2=eps2), loss="sequence", n=50, runs=1).fem[0, 0]
+        assert (af.load(project.results, name).fem.sel(step=0) == expected).all()
+
+
 def test_plain_snakemake_gives_the_same_bytes_and_shares_the_cache(project, tmp_path):
     experiments = {"a": experiment(losses=["sequence", "empirical"], save=["coefficients"])}
     project.configure(experiments).afp("run")

@@ -98,6 +98,7 @@ def changed(old, new):
             "figures: {fluctuation_equivalence: {experiments: [a, b]}}",
             "another `replicate`",
         ),
+        (CLEAN + "    sigma: 2", "experiments.a.sigma: .*go under `parameters`"),
         (CLEAN + "execution: {slurm_account: 'a; b'}", "execution.slurm_account"),
         (CLEAN + "    runs: 1e12", "40,000,000,000 jobs.*limit is 100,000"),
         (changed("[sequence]", "empirical").replace("10000", "1e11"), "limit is 32 GB"),
@@ -124,7 +125,12 @@ def test_a_wrong_configuration_gets_one_message_before_any_work(tmp_path, capsys
         ("x = (", "SyntaxError"),
         ("\n1/0", r"mine.py, line 2: ZeroDivisionError"),
         ("x = 1", "defines no subclass"),
-        ("raise ModuleNotFoundError(name='jax')", r"pip install '\.\[jax\]'"),
+        ("raise ModuleNotFoundError(name='jax')", r"pip install -e '\.\[jax\]'"),
+        ("import adaptive_features as af\nclass A(af.Fixed): k = 6", "line 2: give each .* a type"),
+        (
+            "import adaptive_features as af\nclass A(af.Fixed):\n  def __init__(self, k=6): pass",
+            "needs no __init__",
+        ),
         (
             "import adaptive_features as af\nclass A(af.FeatureMapModel): pass",
             "must also define features",
@@ -177,6 +183,7 @@ def test_the_command_lines_own_mistakes(tmp_path, capsys, monkeypatch):
     mistakes = {
         "init": "exists already",
         "run my_swep --config config.yaml": "Did you mean 'my_sweep'",
+        "run config.yaml": "afp run --config config.yaml",
         "run --preset fast": "unknown preset",
         "run --config none.yaml": "no such file",
         "run --slurm": "sbatch is not on the PATH",

@@ -90,7 +90,7 @@ def test_a_broken_model_is_caught(flow_class, complaint):
 def test_a_failed_integration_is_a_status_without_numbers(monkeypatch):
     monkeypatch.setattr(integrator, "MAX_STEPS", 2)
     runs = af.simulate(af.Diagonal(**CUT), loss="empirical", n=50, runs=2, save=["coefficients"])
-    assert (runs.status == "failed").all()
+    assert (runs.status == "failed").all() and (runs.stop_reason == "stalled").all()
     assert all(runs[name].isnull().all() for name in ("fem", "risk", "coefficients"))
 
 

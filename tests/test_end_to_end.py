@@ -37,6 +37,7 @@ def test_the_quick_preset_makes_every_figure(project):
 
     report = (project.results / "report.html").read_text()
     assert report.index('id="claims"') < report.index("<img") < report.index('id="runs"')
+    assert report.count("too few finished runs") == len(claims)
     assert not re.search(r'(src|href)="(?!data:|#)', report)
 
 
@@ -60,3 +61,12 @@ def test_users_text_stays_text(project):
     assert "&lt;script&gt;$\\nonsense{$" in project.published()["été 2.svg"].decode()
     report = (project.results / "report.html").read_text()
     assert "<script>" not in report and "&lt;script&gt;" in report
+
+
+def test_failed_runs_are_announced_and_counted(project):
+    cut = {"J": 128, "cut_truth": True}
+    project.configure({"few": experiment(losses="corrected", n=[30, 4000], parameters=cut)})
+    for _ in ("computed", "cached"):
+        output = project.afp("run")
+        assert "4 of the 8 runs of 'few' failed" in output and "4 had an indefinite" in output
+    assert "4 failed (left out)" in project.published()["few.csv"].decode()

@@ -1,5 +1,6 @@
 """Users' feature maps: the reference-input mechanism, held against the built-in diagonal model."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from diagonal_as_feature_map import DiagonalFeatures, population_gap
@@ -63,12 +64,36 @@ class ColumnTarget(TwoLayer):
         return x[:, :2]
 
 
+class NoisyTarget(TwoLayer):
+    def target(self, x):
+        return super().target(x) + np.random.default_rng().standard_normal(len(x))
+
+
+class NotFinite(TwoLayer):
+    def features(self, theta, x):
+        return jnp.sqrt(super().features(theta, x))
+
+
+class NoReturn(TwoLayer):
+    def features(self, theta, x):
+        super().features(theta, x)
+
+
+class ListParameter(TwoLayer):
+    widths: list = [3, 4]  # noqa: RUF012
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
         (UsesNumpy(), "use jax.numpy"),
         (Transposed(), "a row for each input"),
-        (ColumnTarget(), "one finite number for each input"),
+        (ColumnTarget(), "a number for each input"),
+        (NoisyTarget(), "`target` gives other numbers on a second call"),
+        (NotFinite(), "`features` must return real, finite numbers"),
+        (NoReturn(), "`features` must return an array, but returned None"),
+        (ListParameter(), "'widths' must be a number, text or a tuple"),
+        (TwoLayer, "expected a model instance"),
         (TwoLayer(N=50), "n=60 exceeds N=50"),
         (TwoLayer(N=100), "too small for 12 features"),
     ],
@@ -76,3 +101,29 @@ class ColumnTarget(TwoLayer):
 def test_mistakes_are_named(model, message):
     with pytest.raises(UserError, match=message):
         af.simulate(model, loss="sequence", **SETTINGS)
+
+
+def test_a_changed_global_is_seen_by_the_next_call():
+    scales = {"target": 1, "features": 1}
+
+    class Scaled(TwoLayer):
+        def target(self, x):
+            return scales["target"] * super().target(x)
+
+        def features(self, theta, x):
+            return scales["features"] * super().features(theta, x)
+
+    def risk():
+        return af.simulate(Scaled(N=256), loss="population", runs=1, **SETTINGS).risk.values[0]
+
+    before = risk()
+    scales["target"] = 3
+    assert_allclose(risk()[0], 9 * before[0])
+    scales.update(target=1, features=0)
+    assert before[-1] < before[0] and np.ptp(risk()) == 0
+
+
+def test_a_run_stalls_once_its_gradients_are_spent():
+    runs = af.simulate(TwoLayer(N=256, max_gradients=5), loss="sequence", runs=2, **SETTINGS)
+    assert (runs.status == "failed").all() and (runs.stop_reason == "stalled").all()
+    assert runs.risk.isnull().all()

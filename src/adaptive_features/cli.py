@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.models import ModelSource, built_in_names
@@ -26,6 +27,9 @@ def _open(options: argparse.Namespace) -> tuple[Plan, Store]:
 
 
 def run(options: argparse.Namespace) -> None:
+    for name in options.figures:
+        if name.endswith((".yaml", ".yml")) and Path(name).is_file():
+            raise UserError(f"to run that file, write `afp run --config {name}`")
     if options.slurm and not options.dry_run:
         launch.require_slurm()
     plan, store = _open(options)
@@ -41,6 +45,8 @@ def run(options: argparse.Namespace) -> None:
         worked = launch.execute(
             work, cores=options.cores, slurm=options.slurm, arguments=options.snakemake
         )
+    for line in inventory.failed_runs(work):
+        print(line, file=sys.stderr)
     if worked or not options.snakemake:
         print("Done." if worked else "Nothing to do: every result is up to date.")
         print(f"Figures: {options.out / 'figures'}\nReport:  {options.out / 'report.html'}")
@@ -75,22 +81,24 @@ def clean(options: argparse.Namespace) -> None:
 
 def init(options: argparse.Namespace) -> None:
     if options.file.exists():
-        raise UserError(
-            f"{options.file} exists already: name another file, as in `afp init my.yaml`"
-        )
+        raise UserError(f"{options.file} exists already: name a new one, with `afp init FILE`")
     options.file.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(BUNDLE / "workflow/starter.yaml", options.file)
     print(f"Wrote {options.file}. Edit it, then run: afp run --config {options.file}")
 
 
 def list_choices(_: argparse.Namespace) -> None:
+    from adaptive_features.families.feature_map import FeatureMapModel
+
     print("Models, with their parameters and defaults")
-    for name in built_in_names():
-        model = ModelSource(name).load()
+    models = {name: ModelSource(name).load() for name in built_in_names()}
+    for name, model in (models | {"FILE.py": FeatureMapModel}).items():
         print(f"\n{name}: {model.__doc__}\n  losses: {', '.join(model.losses)}")
         for key, field in model.model_fields.items():
             default = "unset" if field.default is None else str(field.default).lower()
-            print(f"  {key:14}{default:12}{field.description}")
+            literal = get_origin(field.annotation) is Literal
+            choices = f" [{', '.join(get_args(field.annotation))}]" if literal else ""
+            print(f"  {key:14}{default:12}{field.description}{choices}")
     print("\nKinds of figure\n")
     for name, kind in KINDS.items():
         print(textwrap.fill(f"{name}: {kind.caption}", 100, subsequent_indent="    "))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adaptive_features.analyses.experiment import Runs, Series
+from adaptive_features.analyses.experiment import Runs, Series, join
 from adaptive_features.analyses.findings import Panel, stacked, with_slope
 from adaptive_features.core.arrays import Array
 from adaptive_features.statistics import estimates
@@ -64,5 +64,5 @@ def add_oracle_risk(panel: Panel, series: Series, label: str) -> None:
     curve = stacked(estimates.bootstrap(least_mean, each) for each in risks)
     # The best time may lie beyond the last recorded one, and then this is only an upper bound.
     unbracketed = np.any(risks.mean(axis=-1).argmin(axis=-1) == risks.shape[1] - 1)
-    label = with_slope(label + " (still falling at the end)" * bool(unbracketed), slope)
+    label = join(with_slope(label, slope), "still falling at the end" * bool(unbracketed))
     panel.add(series.n, curve, label, mark="points", origin=series.runs)

@@ -31,6 +31,8 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
         label, bound = with_slope(name, slope), index_theory.escape_bound(first.model, d)
         panel = findings.panel(first.experiment.title, "d", "escape_time")
         panel.add(d, medians, label, "median", mark="points", origin=cells)
+        for late in d[np.isposinf(medians.value)]:
+            panel.add(late, np.nan, label, "median beyond the last time", mark="beyond")
         curves.add_bound(panel, d, bound, medians.value[0], label, "bound")
         findings.claim(
             "escape_time",

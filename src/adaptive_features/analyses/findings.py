@@ -58,7 +58,7 @@ class Findings:
         met: Any = True,
     ) -> None:
         """`met` says whether the experiment meets the hypotheses of `source`."""
-        value, low, high, _ = judgement.estimate
+        value, low, high, decisive = judgement.estimate
         self.claims.append(
             {
                 "id": f"{key}/{setting.replace(', ', '/').replace(' = ', '=').replace(' ', '_')}",
@@ -70,6 +70,7 @@ class Findings:
                 "low": float(f"{low:.6g}"),
                 "high": float(f"{high:.6g}"),
                 "verdict": judgement.verdict,
+                "decisive": bool(decisive),
             }
         )
 

@@ -1,7 +1,9 @@
 """The figure of an experiment that no other figure names."""
 
+from itertools import product
+
 from adaptive_features.analyses import curves, equivalence
-from adaptive_features.analyses.experiment import Experiment, Series, join, loss_pairs
+from adaptive_features.analyses.experiment import Experiment, Runs, Series, join, loss_pairs
 from adaptive_features.analyses.findings import Findings
 from adaptive_features.statistics import estimates
 
@@ -15,17 +17,32 @@ def analyse(experiments: list[Experiment], findings: Findings) -> None:
             for series in experiment.series():
                 _add_final_values(findings, series)
             continue
+        # Colour goes to n or, where there is one n, to the swept parameters.
+        by_n = len({runs.n for series in experiment.series() for runs in series.runs}) > 1
         for series in experiment.series():
-            for name in ("fem", "risk"):
-                for runs in series.runs:
-                    panel = findings.panel(series.title(), "time", name)
-                    curves.add_mean(panel, runs, name, runs.label, f"{series.loss} loss")
-        for pair in loss_pairs([experiment]):
-            title = f"{pair[0].title()}: D(Seq, GD)"
-            equivalence.add_distances(findings.panel(title, "time", "fem_distance"), *pair, "fem")
-            if "coefficients" in experiment.save:
-                panel = findings.panel(title, "time", "energy_distance")
-                equivalence.add_distances(panel, *pair, "coefficients")
+            for name, runs in product(("fem", "risk"), series.runs):
+                title, label = _labels(runs, by_n=by_n)
+                panel = findings.panel(title, "time", name)
+                curves.add_mean(panel, runs, name, label, f"{series.loss} loss")
+        for sequence, empirical in loss_pairs([experiment]):
+            for pair in zip(sequence.runs, empirical.runs, strict=True):
+                _add_distances(findings, pair, by_n=by_n)
+
+
+def _labels(runs: Runs, *, by_n: bool) -> tuple[str, str]:
+    """The panel's title and the colour's label."""
+    if by_n or not runs.series.point:
+        return runs.series.title(), runs.label
+    return join(runs.series.experiment.title, runs.label), runs.series.label()
+
+
+def _add_distances(findings: Findings, pair: tuple[Runs, Runs], *, by_n: bool) -> None:
+    title, label = _labels(pair[0], by_n=by_n)
+    for on, quantity in (("fem", "fem_distance"), ("coefficients", "energy_distance")):
+        if on == "fem" or on in pair[0].series.experiment.save:
+            panel = findings.panel(f"{title}: between the losses", "time", quantity)
+            distance = equivalence.compare_runs(*pair, on).distance
+            equivalence.add_path(panel, pair[0].time, distance, label, pair)
 
 
 def _add_final_values(findings: Findings, series: Series) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.flow import Flow
 from adaptive_features.core.integrator import integrate
-from adaptive_features.core.model import Model
+from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.simulation import Cell, simulate_block
 
 _STEP = 1e-5  # of the finite differences
@@ -22,6 +22,7 @@ def check_model(model: Model, *, n: int = 200, loss: str | None = None, stop: fl
     gives the same numbers in any block. The gradient is taken by finite differences, two
     evaluations of the loss for each parameter, so choose a small model. Training ends at `stop`.
     """
+    start_afresh(model)
     for name in model.losses if loss is None else (loss,):
         cell = Cell(model, name, n, (stop / 10, stop, 4), model.tolerance)
         cell.check()
@@ -45,7 +46,7 @@ def _agree(actual: Array | float, expected: Array | float, tolerance: float = 1e
 def _check_training(cell: Cell) -> None:
     flow = cell.flow(0)
     path = flow.solve(cell.times, _TIGHT)
-    _require(path.status == "ok", f"training ended with the status {path.status!r}")
+    _require(path.status == "ok", f"training ended as {path.status!r}: {path.stop_reason}")
     for state in path.states[[1, -1]]:
         _check_gradient(flow, state)
 

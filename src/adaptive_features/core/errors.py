@@ -1,7 +1,7 @@
 """The error that the command line shows without a traceback."""
 
 JAX_MISSING = (
-    "this model needs JAX. Install it with `pip install '.[jax]'` in the adaptive-features "
+    "this model needs JAX. Install it with `pip install -e '.[jax]'` in the adaptive-features "
     "checkout, or with `pip install jax`."
 )
 

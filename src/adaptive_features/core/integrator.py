@@ -3,6 +3,7 @@
 A coupled flow too large for any Jacobian matrix gets SciPy's BDF instead, behind the same call.
 """
 
+import itertools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,8 +23,12 @@ class Path:
 
     states: Array
     status: str = "ok"
-    stop_reason: str = "horizon"
+    stop_reason: str = "horizon"  # of a failure: "diverged", or "stalled" at a finite state
     stop_time: float | None = None  # of an early stop; later states repeat the last one
+
+
+class _Exhausted(Exception):
+    """Carries the state at which the evaluations ran out."""
 
 
 def integrate(
@@ -37,14 +42,17 @@ def integrate(
     diagonal: bool = False,
     matrix_free: bool = False,
     stop: Callable[[Array], str | None] | None = None,
+    max_evaluations: int | None = None,
 ) -> Path:
     """Solve state′ = velocity(state) from `start` at times[0] = 0.
 
     `jacobian` may be approximate, since it only steers Newton's iteration. With `diagonal` it
     returns the diagonal alone. Without it, LSODA takes finite differences. With `matrix_free` no
     Jacobian is ever formed. `stop` sees the state at t = 1, 2, 4, … and ends the run by returning
-    a reason.
+    a reason. A run that needs more than `max_evaluations` of the velocity fails.
     """
+    if max_evaluations is not None:
+        velocity = _limited(velocity, max_evaluations)
     solver: ode | MatrixFreeSolver
     if matrix_free:
         solver = MatrixFreeSolver(velocity, start, times[-1], rtol, atol)
@@ -65,17 +73,35 @@ def integrate(
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", message="lsoda")
         for time in sorted(checks.union(times[1:].tolist())):
-            state = solver.integrate(time)
+            try:
+                state = solver.integrate(time)
+            except _Exhausted as exhausted:
+                return _failure(states, *exhausted.args)
             if not solver.successful():
-                return Path(states, "failed")
+                return _failure(states, state)
             if time == times[step]:
                 states[step] = state
                 step += 1
             if stop is not None and time in checks and (reason := stop(state)):
                 states[step:] = state
-                return Path(states, _status(states), reason, time)
-    return Path(states, _status(states))
+                return _unless_diverged(Path(states, "ok", reason, time))
+    return _unless_diverged(Path(states))
 
 
-def _status(states: Array) -> str:
-    return "ok" if np.isfinite(states).all() else "failed"
+def _limited(velocity: Callable[[Array], Array], limit: int) -> Callable[[Array], Array]:
+    evaluations = itertools.count(1)
+
+    def limited(state: Array) -> Array:
+        if next(evaluations) > limit:
+            raise _Exhausted(state.copy())
+        return velocity(state)
+
+    return limited
+
+
+def _failure(states: Array, last: Array) -> Path:
+    return Path(states, "failed", "stalled" if np.isfinite(last).all() else "diverged")
+
+
+def _unless_diverged(path: Path) -> Path:
+    return path if np.isfinite(path.states).all() else Path(path.states, "failed", "diverged")

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
 from adaptive_features.core.flow import Flow
 from adaptive_features.core.streams import Streams
 
@@ -92,3 +93,14 @@ class Model(Settings):
 
     def compile(self) -> None:
         """Build compiled kernels once, ahead of the jobs that use them."""
+
+    @classmethod
+    def clear_caches(cls) -> None:
+        """Forget what was computed from the model's methods."""
+
+
+def start_afresh(model: object) -> None:
+    """Begin a library call. In a notebook, a global that the model reads may have changed."""
+    if not isinstance(model, Model):
+        raise UserError(f"expected a model instance, such as Diagonal(p=2), but got {model!r}")
+    model.clear_caches()

@@ -83,6 +83,7 @@ def simulate_block(cell: Cell, runs: range) -> dict[str, Array]:
 def _record(flow: Flow, cell: Cell, times: Array, eps2: float) -> dict[str, Any]:
     path = flow.solve(times, cell.tolerance)
     status = path.status
+    reason = path.stop_reason if status in ("ok", "failed") else status
     # A failed run is measured at its start, only to learn the shapes to fill with NaN.
     states = path.states if status == "ok" else np.tile(flow.start, (len(times), 1))
     error = flow.feature_error(states, eps2)
@@ -103,9 +104,8 @@ def _record(flow: Flow, cell: Cell, times: Array, eps2: float) -> dict[str, Any]
         numbers["coefficients"] = flow.coefficients(states).astype(np.float32)
 
     if status == "ok" and not np.isfinite(numbers["risk"]).all():
-        status = "failed"
+        status, reason = "failed", "diverged"
     if status != "ok":
         blank = {name: np.full_like(values, np.nan) for name, values in numbers.items()}
-        return blank | {"status": status, "stuck": False, "stop_reason": status}
-    outcome = {"status": status, "stuck": flow.is_stuck(path), "stop_reason": path.stop_reason}
-    return numbers | outcome
+        return blank | {"status": status, "stuck": False, "stop_reason": reason}
+    return numbers | {"status": status, "stuck": flow.is_stuck(path), "stop_reason": reason}

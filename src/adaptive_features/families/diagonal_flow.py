@@ -62,7 +62,7 @@ class DiagonalFlow(FixedBasisFlow):
             part = DiagonalFlow(space, Sequence(z[group]), self.depth, self.b0)
             path = FixedBasisFlow.solve(part, times, tolerance)
             if path.status != "ok":
-                return Path(states, path.status)
+                return replace(path, states=states)
             states[:, group] = path.states
         return Path(states)
 

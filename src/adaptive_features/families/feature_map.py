@@ -7,8 +7,8 @@ of them, with replacement. Risk, FEM and L2 distances are computed on them.
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Collection
-from functools import lru_cache
+from collections.abc import Callable, Collection, Hashable
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -42,6 +42,9 @@ class FeatureMapModel(Model):
     start: Literal["independent", "common"] = Field(
         "independent", description="θ drawn for each run, or once for all"
     )
+    max_gradients: int | None = Field(
+        None, ge=1, description="a run that needs more fails; unset: 30,000 + 300 for each weight"
+    )
 
     @abstractmethod
     def inputs(self, rng: np.random.Generator, count: int) -> Array:
@@ -74,6 +77,12 @@ class FeatureMapModel(Model):
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         if loss != "population" and n > self.N:
             raise UserError(f"n={n} exceeds N={self.N} reference inputs: raise N, to 4n or more")
+        for name, value in self:
+            if not isinstance(value, Hashable):
+                raise UserError(
+                    f"the parameter {name!r} must be a number, text or a tuple, as in "
+                    "`widths: tuple[int, ...] = (3, 4)`"
+                )
         width, _ = _sizes(self)
         if 10 * width > self.N:
             raise UserError(f"N={self.N} is too small for {width} features: use N ≥ {10 * width}")
@@ -85,43 +94,64 @@ class FeatureMapModel(Model):
         memory = 4e8 + 200 * self.N * width + 24 * steps * (self.N + parameters)
         return Cost(seconds, memory, self.N)
 
+    @classmethod
+    def clear_caches(cls) -> None:
+        for cached in (_reference, _sizes, _compiled):
+            cached.cache_clear()
+
 
 @lru_cache(maxsize=4)
 def _reference(model: FeatureMapModel, seed: int, count: int | None = None) -> tuple[Array, Array]:
     count = count or model.N
     with _jax().enable_x64():
         x = np.asarray(model.inputs(Streams(seed, "", 0, 0).truth(), count))
-        if x.shape[:1] != (count,):
-            raise UserError(f"`inputs` must return {count} rows, but returned the shape {x.shape}")
-        truth = np.asarray(model.target(x), dtype=float)
-    if truth.shape != (count,) or not np.isfinite(truth).all():
-        raise UserError(
-            f"`target` must return one finite number for each input, the shape ({count},), but "
-            f"returned the shape {truth.shape}"
-        )
-    return x, truth
+        _require("inputs", x.shape[:1] == (count,), f"{count} rows", x)
+        truth = np.asarray(model.target(x))
+    _require("target", truth.shape == (count,), f"a number for each input, ({count},)", truth)
+    return x, truth.astype(float)
+
+
+def _require(method: str, has_shape: bool, shape: str, returned: Array) -> None:
+    if returned.dtype == object:
+        raise UserError(f"`{method}` must return an array, but returned {returned.tolist()!r:.60}")
+    if not has_shape:
+        raise UserError(f"`{method}` must return {shape}, but returned the shape {returned.shape}")
+    if not (np.isrealobj(returned) and np.isfinite(returned).all()):
+        raise UserError(f"`{method}` must return real, finite numbers, but some are not")
 
 
 @lru_cache(maxsize=256)
 def _sizes(model: FeatureMapModel) -> tuple[int, int]:
-    """The numbers of features and of parameters, found by tracing the user's functions."""
+    """The numbers of features and of parameters, from a trial of the user's four methods."""
+    first, second = _trial(model), _trial(model)
+    for method, values in first.items():
+        if not np.array_equal(values, second[method]):
+            raise UserError(
+                f"`{method}` gives other numbers on a second call. Draw only from the `rng` that "
+                "a method is given, or from a generator with a fixed seed; `sigma` adds the noise"
+            )
+    width = first["features"].shape[1]
+    return width, width + first["initialise"].size
+
+
+def _trial(model: FeatureMapModel) -> dict[str, Array]:
+    """What each method returns for a few inputs at t = 0."""
     jax = _jax()
-    x, _ = _reference(model, 0, 7)
+    x, truth = _reference.__wrapped__(model, 0, 7)
     with jax.enable_x64():
         theta = _as_floats(model.initialise(np.random.default_rng(0)))
+        flat = np.asarray(jax.flatten_util.ravel_pytree(theta)[0])
         try:
-            shape = jax.eval_shape(model.features, theta, x).shape
+            jax.eval_shape(partial(model.features), theta, x)  # JAX keeps a known function's trace
         except jax.errors.JAXTypeError as error:
             raise UserError(
                 "JAX cannot trace `features`: use jax.numpy in place of numpy, and no `if` on "
                 f"the values of θ or x ({str(error).splitlines()[0]})"
             ) from error
-    if len(shape) != 2 or shape[0] != len(x):
-        raise UserError(
-            f"`features` must return a row for each input, the shape ({len(x)}, k) for "
-            f"{len(x)} inputs, but returned the shape {shape}"
-        )
-    return shape[1], shape[1] + sum(leaf.size for leaf in jax.tree.leaves(theta))
+        features = np.asarray(model.features(*jax.tree.map(jax.numpy.asarray, (theta, x))))
+    rows = features.ndim == 2 and len(features) == len(x)
+    _require("features", rows, f"a row for each input, ({len(x)}, k) for {len(x)} inputs", features)
+    return {"inputs": x, "target": truth, "initialise": flat, "features": features}
 
 
 def _as_floats(theta: Any) -> Any:
@@ -153,6 +183,7 @@ class FeatureMapFlow(Flow):
         self.jax, self.frozen, self.width = _jax(), model.frozen, _sizes(model)[0]
         self.reference, self.truth = reference, truth
         self.x, self.y = reference, truth
+        self.max_gradients = model.max_gradients or 30_000 + 300 * _sizes(model)[1]
         with self.jax.enable_x64():
             self._features, self._velocity = _compiled(model)
             self.theta = np.asarray(self.jax.flatten_util.ravel_pytree(_as_floats(theta))[0])
@@ -181,7 +212,13 @@ class FeatureMapFlow(Flow):
 
         large = len(self.start) > DENSE_JACOBIAN_LIMIT
         return integrate(
-            velocity, self.start, times, rtol=tolerance, atol=tolerance, matrix_free=large
+            velocity,
+            self.start,
+            times,
+            rtol=tolerance,
+            atol=tolerance,
+            matrix_free=large,
+            max_evaluations=self.max_gradients,
         )
 
     def spectrum(self, states: Array) -> Spectrum:

@@ -17,6 +17,7 @@ from matplotlib.transforms import Bbox
 
 from adaptive_features.figures import style
 from adaptive_features.figures.panel import add_legend, draw_rows, read_table, split_panels
+from adaptive_features.figures.quantities import QUANTITIES, Quantity
 
 # Without dates, so that the same table gives the same bytes.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
@@ -62,6 +63,7 @@ def _build(
     panels = split_panels(table)
     columns = min(columns, len(panels))
     rows = math.ceil(len(panels) / columns)
+    columns = math.ceil(len(panels) / rows)  # 2 + 2, not 3 + 1
     figure = Figure((width, rows * panel_height))
     FigureCanvasAgg(figure)
     # Below each row of panels is a strip for its legends, where they hide no data.
@@ -133,6 +135,11 @@ def _columns_that_fit(labels: list[str], characters: float) -> int:
 
 
 def _notes(table: pd.DataFrame) -> list[str]:
-    bands = [band for band in table["band"].unique() if band]
+    drawn = table[table["band"] != ""].groupby("band", sort=False)["y_name"].unique()
+    bands = list(drawn.index[:1])
+    for band, names in drawn.iloc[1:].items():
+        # Say where a second kind of band is, if it has quantities of its own.
+        labels = " and ".join(QUANTITIES.get(name, Quantity(name)).label for name in names)
+        bands.append(f"for {labels}, {band}" if set(names).isdisjoint(drawn.iloc[0]) else band)
     explained = [f"Bands and bars: {'; '.join(bands)}."] if bands else []
     return [*explained, *table["line"][table["mark"] == "note"]]

@@ -163,8 +163,10 @@ def _set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array)
     if quantity.scale == "log":
         set_scale("log")
         decades = np.log10(positive.max() / positive.min())
-        if decades < 0.7:
-            axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+        # Even steps crowd at the far end of a log axis, and more so where labels lie end to end.
+        narrow, bins = (0.55, 3) if axis is axis.axes.xaxis else (0.7, 6)
+        if decades < narrow:
+            axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]))
             axis.set_minor_locator(ticker.NullLocator())
             axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
             return

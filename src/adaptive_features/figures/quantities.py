@@ -27,7 +27,7 @@ QUANTITIES = {
     "error": Quantity("squared L2 error"),
     "risk_ratio": Quantity("risk: empirical / sequence"),
     "energy_distance": Quantity("energy distance D in L2", "signed"),
-    "fem_distance": Quantity("D between FEMs", "signed"),
+    "fem_distance": Quantity("energy distance D of FEM", "signed"),
     "mean_fem_distance": Quantity("time average of D", "signed"),
     "scale_free": Quantity("scale-free distance H", "linear"),
     "largest_scale_free": Quantity("largest H", "linear"),

@@ -2,16 +2,12 @@
 
 import inspect
 import pkgutil
-import sys
-import traceback
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 
-from adaptive_features.core.errors import JAX_MISSING, UserError
+from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
+from adaptive_features.core.user_code import run_file
 
 
 def built_in_names() -> list[str]:
@@ -26,7 +22,7 @@ class ModelSource:
     file: str | None = None
 
     def load(self) -> type[Model]:
-        module = _run_file(self.file) if self.file else import_module(f"{__name__}.{self.name}")
+        module = run_file(self.file) if self.file else import_module(f"{__name__}.{self.name}")
         found = {
             name: value
             for name, value in vars(module).items()
@@ -46,32 +42,9 @@ class ModelSource:
             raise UserError(f"{self.file} defines no subclass of adaptive_features.FeatureMapModel")
         if missing := sorted(model.__abstractmethods__):
             raise UserError(f"{model.__name__} must also define {', '.join(missing)}")
+        if model.__init__ is not Model.__init__:
+            raise UserError(
+                f"{model.__name__} needs no __init__: declare each parameter in the class, as in "
+                "`k: int = 6`"
+            )
         return model
-
-
-@cache
-def _run_file(file: str) -> ModuleType:
-    """Run the source itself: cached bytecode misses an edit made within the same second."""
-    module = ModuleType(f"user_model_{len(sys.modules)}")
-    module.__file__ = file
-    sys.modules[module.__name__] = module
-    sys.path.append(str(Path(file).parent))
-    writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
-    except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == "jax":
-            raise UserError(JAX_MISSING) from error
-        raise UserError(describe_failure(error, file)) from error
-    finally:
-        sys.dont_write_bytecode = writes_no_bytecode
-    return module
-
-
-def describe_failure(error: BaseException, file: str | None) -> str:
-    """One line, with the place in the user's file if the error passed through it."""
-    if isinstance(error, UserError):
-        return str(error)
-    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
-    place = f"{file}, line {lines[-1]}: " if lines else ""
-    return f"{place}{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"

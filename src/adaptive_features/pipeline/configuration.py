@@ -73,7 +73,9 @@ def validate(schema: type[Schema], content: Any, where: Sequence[str] = ()) -> S
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         keys = [str(key) for key in error["loc"] if isinstance(key, str) and key != "[key]"]
         if error["type"] == "extra_forbidden":
-            problem = unknown("key", keys[-1], _keys_at(schema, keys[:-1]))
+            choices = _keys_at(schema, keys[:-1])
+            problem = unknown("key", keys[-1], choices)
+            problem += " A model's own settings go under `parameters`." * ("parameters" in choices)
         elif error["type"] == "missing":
             problem = "this key is required"
         elif error["type"] == "value_error":

@@ -65,6 +65,8 @@ class Sweep:
         try:
             if given in built_in_names():
                 return ModelSource(given), ModelSource(given).load()
+            if not file.endswith(".py") and (folder / f"{given}.py").is_file():
+                raise UserError(f"name the file in full: {given}.py")
             if not file.endswith(".py"):
                 raise UserError(unknown("model", given, [*built_in_names(), "FILE.py[:CLASS]"]))
             path = (folder / Path(file).expanduser()).resolve()

@@ -1,11 +1,21 @@
 """What a results folder holds, lacks and no longer needs."""
 
+from collections import Counter
+
 from adaptive_features.pipeline.batches import STAGES, pack
 from adaptive_features.pipeline.jobs import Work
 from adaptive_features.pipeline.plan import Plan
 from adaptive_features.pipeline.report import count_outcomes
 from adaptive_features.pipeline.workspace import cached_files
 from adaptive_features.results.files import FAILURE, SEAL, Store, read_json
+
+_CAUSES = {
+    "diverged": "diverged: the parameters or the risk stopped being finite",
+    "stalled": "stalled: the integrator could not keep its tolerance. A feature map with kinks, "
+    "such as a ReLU, needs `tolerance: 1e-3`. Another may need smaller features, or more "
+    "`max_gradients`",
+    "indefinite": "had an indefinite corrected loss: raise n, or lower J",
+}
 
 
 def summary(work: Work) -> list[str]:
@@ -25,6 +35,21 @@ def summary(work: Work) -> list[str]:
             seconds = sum(job.seconds for job in jobs)
             line += f" (jobs: {len(jobs)}, processes: {processes}, roughly {seconds:,.0f} CPU s)"
         lines.append(line)
+    return lines
+
+
+def failed_runs(work: Work) -> list[str]:
+    """A warning for each experiment in which some runs failed."""
+    lines = []
+    for name in work.experiments:
+        paths = [each.path for each in work.plan.trajectories[name]]
+        reasons: Counter[str] = Counter()
+        for path in paths:
+            reasons.update(work.store.seal(path).get("failures", {}))
+        if reasons:
+            total = count_outcomes(work.store, paths)["runs"]
+            lines.append(f"warning: {reasons.total()} of the {total} runs of {name!r} failed:")
+            lines += [f"  {n} {_CAUSES.get(reason, reason)}" for reason, n in reasons.items()]
     return lines
 
 

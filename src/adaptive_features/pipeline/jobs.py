@@ -7,7 +7,7 @@ from typing import Any
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
-from adaptive_features.models import describe_failure
+from adaptive_features.core.user_code import describe_failure
 from adaptive_features.pipeline.experiments import Sweep, Trajectory
 from adaptive_features.pipeline.kinds import KINDS
 from adaptive_features.pipeline.plan import FigureFiles, Plan
@@ -57,6 +57,7 @@ class Work:
 
     def _simulations(self, name: str) -> list[Job]:
         sweep, grouped = self.plan.sweeps[name], defaultdict(list)
+        sweep.source.load()  # its checks may import the modules beside it
         for each in self.plan.trajectories[name]:
             if self._claim(each.path):
                 grouped[each.cell.n, each.runs].append(each)

@@ -19,7 +19,8 @@ Json = dict[str, Any]
 
 def _measurement(claim: Json) -> str:
     value, low, high = (f"{claim[key]:.3g}" for key in ("measured", "low", "high"))
-    return "undefined" if value == "nan" else f"{value} [{low}, {high}]"
+    text = "undefined" if "nan" in (value, low, high) else f"{value} [{low}, {high}]"
+    return text if claim["decisive"] else f"{text}, from too few finished runs or grid points"
 
 
 def claims_markdown(claims: list[Json]) -> str:

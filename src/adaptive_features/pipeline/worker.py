@@ -90,7 +90,7 @@ def _attempt(make: Callable[..., None], store: Store, task: Json, context: Json,
     except MemoryError:
         raise
     except Exception as error:
-        from adaptive_features.models import describe_failure
+        from adaptive_features.core.user_code import describe_failure
 
         traceback.print_exc()
         reason = describe_failure(error, context.get("source", {}).get("file"))

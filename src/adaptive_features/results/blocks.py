@@ -55,6 +55,7 @@ def write_trajectory(store: Store, name: str, block: xr.Dataset) -> None:
     """The seal repeats how the runs ended, so that counting them opens no NetCDF file."""
     outcomes = Counter(block["status"].values.tolist())
     outcomes["stuck"] = int(block["stuck"].sum())
+    failures = Counter(block["stop_reason"].values[block["status"].values != "ok"].tolist())
     versions = json.loads(block.attrs["library_versions"])
-    with store.writing(name, outcomes=outcomes, versions=versions) as temporary:
+    with store.writing(name, outcomes=outcomes, failures=failures, versions=versions) as temporary:
         block.to_netcdf(temporary, engine="netcdf4")

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Model
+from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.simulation import Cell, resolve_time
 from adaptive_features.results.blocks import SEED, TIME, block_dataset
 
@@ -85,8 +85,9 @@ def simulate(
     >>> dict(runs.fem.sizes)
     {'n': 2, 'seed': 3, 'step': 41}
     """
-    if not isinstance(model, Model):
-        raise UserError(f"expected a model instance, such as Diagonal(p=2), but got {model!r}")
+    start_afresh(model)
+    if not isinstance(time, Mapping | None):
+        raise UserError('give `time` as in {"start": 0.5, "stop": 100, "points": 40}')
     losses, sizes = np.atleast_1d(loss).tolist(), np.atleast_1d(n).tolist()
     if not (losses and sizes and all(count >= 1 and count % 1 == 0 for count in [runs, *sizes])):
         raise UserError(f"n and runs must be positive whole numbers, but got {n} and {runs}")

@@ -36,7 +36,10 @@ def load(
         raise UserError(f"{root / 'index.json'} is missing or damaged: run `afp run` first")
     if experiment not in experiments:
         known = ", ".join(experiments) or "none"
-        raise UserError(f"the last run in {root} has no experiment {experiment!r}; it has: {known}")
+        raise UserError(
+            f"the last run in {root} has no experiment {experiment!r}; it has: {known}. Running an "
+            "earlier configuration again brings its experiments back from the cache."
+        )
     record = experiments[experiment]
 
     grid = dict(record["grid"])
