@@ -9,8 +9,8 @@ experiments:
     losses: [sequence, empirical] # or population
     n: [250, 1000]
     runs: 50
-    # Log-spaced, after t = 0. Leave it out for the model's own times.
-    time: {start: 0.5, stop: 100, points: 40}
+    # Log-spaced, after t = 0. Left out, they are the model's own. Train longer and it overfits.
+    # time: {start: 0.5, stop: 100, points: 40}
     parameters: # a list is swept
       p: 2
       q: 3
