@@ -71,7 +71,7 @@ def _build(
     legends: list[list[Legend]] = [[] for _ in range(rows)]
     for i, part in enumerate(panels):
         row, column = divmod(i, columns)
-        legends[row].append(draw_rows(part, figure.add_subplot(grid[2 * row, column])))
+        legends[row].append(draw_rows(part, figure.add_subplot(grid[2 * row, column]), panels))
 
     line_height = 1.3 * (font_size - 1) / _POINTS_PER_INCH
     characters = width * _POINTS_PER_INCH / (0.56 * (font_size - 1))

@@ -40,7 +40,7 @@ def draw(table: pd.DataFrame | str | PathLike[str], ax: Axes, *, panel: int = 0)
     panels = split_panels(read_table(table))
     if not -len(panels) <= panel < len(panels):
         raise UserError(f"the table has the panels 0 to {len(panels) - 1}")
-    if handles := draw_rows(panels[panel], ax):
+    if handles := draw_rows(panels[panel], ax, panels):
         add_legend(ax, handles)
     return ax
 
@@ -58,9 +58,19 @@ def add_legend(ax: Axes, handles: dict[str, Line2D], **placement: Any) -> Legend
     return legend
 
 
-def draw_rows(rows: pd.DataFrame, ax: Axes) -> dict[str, Line2D]:
-    """Return the legend's entries."""
-    colours = style.palette(list(rows["series"].unique()))
+def _colours(rows: pd.DataFrame, panels: list[pd.DataFrame]) -> dict[str, Any]:
+    """A panel that shows some of another's series keeps their colours."""
+    own = set(rows["series"]) - {""}
+    wider = (
+        list(each["series"].unique()) for each in panels if own and own < set(each["series"]) - {""}
+    )
+    colours = style.palette(max(wider, key=len, default=list(rows["series"].unique())))
+    return {name: colours[name] for name in rows["series"].unique()}
+
+
+def draw_rows(rows: pd.DataFrame, ax: Axes, panels: list[pd.DataFrame]) -> dict[str, Line2D]:
+    """Draw one of `panels`, and return its legend's entries."""
+    colours = _colours(rows, panels)
     dashes = _dashes(rows)
     x, y = (QUANTITIES.get(name, Quantity(name)) for name in rows.iloc[0][["x_name", "y_name"]])
     finite = rows.replace([np.inf, -np.inf], np.nan)
