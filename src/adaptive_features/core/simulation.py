@@ -82,8 +82,7 @@ def simulate_block(cell: Cell, runs: range) -> dict[str, Array]:
 
 def _record(flow: Flow, cell: Cell, times: Array, eps2: float) -> dict[str, Any]:
     path = flow.solve(times, cell.tolerance)
-    status = path.status
-    reason = path.stop_reason if status in ("ok", "failed") else status
+    status, reason = path.status, path.stop_reason
     # A failed run is measured at its start, only to learn the shapes to fill with NaN.
     states = path.states if status == "ok" else np.tile(flow.start, (len(times), 1))
     error = flow.feature_error(states, eps2)

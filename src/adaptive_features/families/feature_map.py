@@ -101,8 +101,11 @@ class FeatureMapModel(Model):
 
 
 @lru_cache(maxsize=4)
-def _reference(model: FeatureMapModel, seed: int, count: int | None = None) -> tuple[Array, Array]:
-    count = count or model.N
+def _reference(model: FeatureMapModel, seed: int) -> tuple[Array, Array]:
+    return _draw_inputs_and_truth(model, seed, model.N)
+
+
+def _draw_inputs_and_truth(model: FeatureMapModel, seed: int, count: int) -> tuple[Array, Array]:
     with _jax().enable_x64():
         x = np.asarray(model.inputs(Streams(seed, "", 0, 0).truth(), count))
         _require("inputs", x.shape[:1] == (count,), f"{count} rows", x)
@@ -137,7 +140,7 @@ def _sizes(model: FeatureMapModel) -> tuple[int, int]:
 def _trial(model: FeatureMapModel) -> dict[str, Array]:
     """What each method returns for a few inputs at t = 0."""
     jax = _jax()
-    x, truth = _reference.__wrapped__(model, 0, 7)
+    x, truth = _draw_inputs_and_truth(model, seed=0, count=7)
     with jax.enable_x64():
         theta = _as_floats(model.initialise(np.random.default_rng(0)))
         flat = np.asarray(jax.flatten_util.ravel_pytree(theta)[0])

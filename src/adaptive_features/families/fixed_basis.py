@@ -44,7 +44,8 @@ class FixedBasisFlow(Flow):
 
     def solve(self, times: Array, tolerance: float) -> Path:
         if self.objective.is_indefinite:
-            return Path(np.full((len(times), len(self.start)), np.nan), "indefinite")
+            blank = np.full((len(times), len(self.start)), np.nan)
+            return Path(blank, status="indefinite", stop_reason="indefinite")
         if (states := self.closed_form(times, tolerance)) is not None:
             return Path(states)
         return integrate(
