@@ -1,0 +1,92 @@
+# Every study, from just enough runs and grid points for verdicts.
+style: {dpi: 40, formats: [pdf, png]}
+experiments:
+  diagonal: &paths
+    model: diagonal
+    losses: [empirical, sequence]
+    n: [250, 500, 1000, 2000]
+    runs: 12
+    time: {points: 9}
+    save: [coefficients]
+  fixed: {<<: *paths, model: fixed}
+  single_index: {<<: *paths, model: single_index, runs: 40, parameters: {d: 5, degree: 3}}
+  sparse: {model: sparse, n: [100], runs: 40, time: {points: 9}, parameters: {signal: [0.25, 1]}}
+  rates: &rates
+    model: diagonal
+    losses: [sequence]
+    n: [1e4, 1e5, 1e6, 1e7]
+    runs: 10
+    time: {points: 1}
+    parameters: {p: 2, q: 3, tail: sampled}
+  oracle: &oracle {<<: *rates, n: [1e3, 3e3, 1e4, 3e4], time: {start: 5, points: 9}, parameters: {c: 8, tail: sampled}}
+  oracle_fixed: {<<: *oracle, model: fixed}
+  depth_rates: {<<: *rates, parameters: {p: 4, q: 4, gamma: 1.1, depth: [0, 1], tail: sampled}}
+  depth_paths: {<<: *paths, runs: 10, parameters: {depth: 1}, save: []}
+  single_dynamics: &dynamics
+    model: single_index
+    losses: [population, sequence]
+    n: [1e5, 1e6, 1e7, 1e8]
+    runs: 40
+    time: {stop: 3000, points: 60}
+    parameters: {d: 5, degree: 3}
+  multi_dynamics: {<<: *dynamics, model: multi_index, parameters: {d: 4}}
+  single_escape: &escape
+    model: single_index
+    losses: [population]
+    n: [1e4]
+    runs: 20
+    time: {stop: 1e7, points: 50}
+    parameters: {d: [16, 64, 256, 1024], r0: [1, 2]}
+  multi_escape: {<<: *escape, model: multi_index, parameters: {d: [8, 16, 32, 64]}}
+  critical:
+    model: single_index
+    losses: [sequence]
+    n: [4, 16, 64, 256, 1024]
+    runs: 20
+    time: {stop: 1000, points: 1}
+    parameters: {d: [8, 12, 16, 24], degree: 1, sigma: 1, start: common}
+  smoothness:
+    <<: *rates
+    model: single_index
+    time: {stop: 100, points: 1}
+    parameters: {d: 4, degree: 6, gamma: 1.25, alpha: [0.5, 2], infinite_link: true}
+  frozen: {<<: *paths, n: [250], losses: [sequence], save: [frozen_risk]}
+  fluctuations: &fluctuations
+    model: fixed
+    losses: [empirical, sequence, corrected]
+    n: [2000]
+    runs: 100
+    time: {start: 0.1, stop: 100, points: 4}
+    parameters: {sigma: 0.3, J: 32, cut_truth: true}
+    save: [coefficients]
+  copy: {<<: *fluctuations, losses: [empirical], replicate: 1}
+  noisier: {<<: *fluctuations, losses: [sequence], parameters: {sigma: 0.9, J: 32, cut_truth: true}}
+  quadratic: &quadratic
+    model: quadratic
+    losses: [empirical]
+    n: [6, 10, 14, 18, 22, 28, 100, 400]
+    runs: 10
+    time: {points: 1}
+    parameters: {d: 7, m_star: 4, r: [2, 7], phi: [0, 0.6]}
+  plateau: {<<: *quadratic, losses: [population], n: [100], parameters: {d: 7, m_star: 4, r: [1, 2, 3]}}
+  recovery: {<<: *quadratic, n: [4, 7, 10, 13, 16, 20], parameters: {d: 5, r: 5, phi: 0, m_star: [2, 6]}}
+  quadratic_paths: {<<: *quadratic, n: [200], time: {start: 0.03, stop: 300, points: 9}, parameters: {d: 7, m_star: 4, r: 2}}
+figures:
+  fem_decay: {experiments: [diagonal, single_index]}
+  path_equivalence: {experiments: [fixed, diagonal, single_index]}
+  fem_equivalence: {experiments: [diagonal, single_index]}
+  sparse_recovery: {experiments: [sparse]}
+  convergence_rates: {experiments: [rates, oracle_fixed, oracle]}
+  published_rates: {kind: oracle_risk, experiments: [oracle]}
+  depth: {experiments: [depth_rates, depth_paths]}
+  index_dynamics: {experiments: [single_dynamics, multi_dynamics]}
+  escape_time: {experiments: [single_escape, multi_escape]}
+  index_sample_complexity: {experiments: [critical, smoothness]}
+  risk_equivalence: {experiments: [fixed, diagonal, single_index, frozen]}
+  fluctuation_equivalence: {experiments: [fluctuations, copy, noisier]}
+  teacher_spectrum: {experiments: [quadratic]}
+  quadratic_sample_complexity: {experiments: [quadratic]}
+  rank_tradeoff: {experiments: [plateau, quadratic]}
+  recovery_threshold: {experiments: [recovery]}
+  quadratic_fem: {experiments: [quadratic_paths]}
+  overview: {experiments: [diagonal]}

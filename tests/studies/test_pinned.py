@@ -1,0 +1,50 @@
+"""Every table and claim of small.yaml stays as it is.
+
+After a deliberate change, `REPIN=1 make test ARGS="-k pinned"` rewrites the pins: read their diff.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.xdist_group("small")
+PINNED = Path(__file__).with_name("pinned")
+LABELS = ["panel", "series", "line", "mark", "x_name", "y_name", "band", "experiment", "loss"]
+NUMBERS = ["x", "y", "low", "high", "n", "runs", "stuck", "failed"]
+
+
+def assert_pinned(found, name):
+    if os.environ.get("REPIN"):
+        found.to_csv(PINNED / name, index=False, float_format="%.6g")
+    pinned = pd.read_csv(PINNED / name)
+    # Another processor rounds differently, which the integrators' tolerances let through.
+    pd.testing.assert_frame_equal(
+        found.replace("", np.nan), pinned, check_dtype=False, rtol=5e-3, atol=1e-5
+    )
+
+
+def digest(table):
+    """Sums over each panel, weighted by place, so that a moved or changed point shows."""
+    rows = []
+    for (panel, y_name), part in table.groupby(["panel", "y_name"], sort=False, dropna=False):
+        # Logarithmic beyond 1e-4, so that a curve's small end counts too.
+        sizes = np.arcsinh(1e4 * part[NUMBERS].astype(float).clip(-1e12, 1e12)).fillna(0)
+        sums = (1 + np.arange(len(part)) % 3) @ sizes.to_numpy()
+        labels = {text for column in LABELS[1:4] for text in part[column].dropna()}
+        row = {"panel": panel, "y_name": y_name, "labels": " | ".join(sorted(labels))}
+        rows.append(row | {"rows": len(part)} | dict(zip(NUMBERS, sums, strict=True)))
+    return pd.DataFrame(rows)
+
+
+def test_pinned_claims(claims):
+    assert claims.index.is_unique
+    assert_pinned(claims.reset_index(), "claims.csv")
+
+
+def test_pinned_tables(results):
+    tables = {path.stem: digest(pd.read_csv(path)) for path in sorted(results.glob("tables/*"))}
+    found = pd.concat(tables, names=["figure", None]).reset_index(0).reset_index(drop=True)
+    assert_pinned(found, "tables.csv")
