@@ -1,25 +1,19 @@
 # config.yaml -> plan -> simulate -> analyse -> draw -> publish
 #
-# Planning finds the files that are missing and packs their jobs into batches. Each rule runs one
-# batch and declares only a receipt, so a failure never deletes finished work.
+# The plan names each file by a hash of all that determines it. Snakemake decides what is due.
 #
-#     snakemake --cores all [--configfile FILE] [--config preset=quick out=DIR figures=A,B]
+#     snakemake --cores all [FILE ...] [--configfile FILE] [--config preset=quick out=DIR]
 
-from snakemake.settings.types import DeploymentMethod
+from adaptive_features.workflow.wiring import Wiring
 
-from adaptive_features.pipeline.wiring import Wiring
-
-plan = Wiring(
-    workflow.config_settings.config,
-    workflow.config_settings.configfiles,
-    in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
-)
+plan = Wiring(workflow, config, is_module=str(workflow.current_basedir) != str(workflow.basedir))
 
 
 rule all:
-    default_target: True
     input:
-        plan.targets,
+        plan.cached,
+        plan.published,
+        plan.at("report.html"),
 
 
 include: "workflow/rules/stages.smk"

@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import poch
 
-from adaptive_features.bases import noise_field, polynomials, sphere
-from adaptive_features.families.index import IndexFlow, Samples
-from adaptive_features.families.objectives import CorrectedSequence, CosineSamples, Sequence
-from adaptive_features.families.quadratic_flow import QuadraticFlow
-from adaptive_features.families.quadratic_losses import SampleLoss
-from adaptive_features.families.quadratic_theory import triangle
-from adaptive_features.models.fixed import FixedFlow
-from adaptive_features.models.single_index import SingleIndexFlow
+from adaptive_features.models.diagonal.fixed_model import FixedFlow
+from adaptive_features.models.diagonal.objectives import CorrectedSequence, CosineSamples, Sequence
+from adaptive_features.models.directional import noise_field, polynomials, sphere
+from adaptive_features.models.directional.index import IndexFlow, Samples
+from adaptive_features.models.directional.single_index_model import SingleIndexFlow
+from adaptive_features.models.quadratic.flow import QuadraticFlow
+from adaptive_features.models.quadratic.losses import SampleLoss
+from adaptive_features.models.quadratic.theory import triangle
 
 jax.config.update("jax_enable_x64", True)
 EXPLICIT = {"Tsit5": diffrax.Tsit5, "Dopri8": diffrax.Dopri8}

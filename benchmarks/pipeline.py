@@ -19,8 +19,9 @@ from pathlib import Path
 
 
 def in_one_process(root, figures):
-    from adaptive_features.pipeline import batches, jobs, plan, worker
-    from adaptive_features.results.files import Store
+    from adaptive_features.store.files import Store
+    from adaptive_features.workflow import batches, jobs, plan
+    from adaptive_features.workflow import stages as worker
 
     store = Store(root)
     workflow = batches.freeze(jobs.Work(plan.Plan(plan.preset_file("papers")), store, figures))

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from adaptive_features.core.simulation import simulate_block
-from adaptive_features.families.cosine_regression import CosineModel
-from adaptive_features.pipeline.plan import Plan, preset_file
+from adaptive_features.models.diagonal.regression import CosineModel
+from adaptive_features.workflow.plan import Plan, preset_file
 
 SAMPLE = 40
 LIMIT = 0.5  # standard errors; this much adds 12% to the total error

@@ -87,11 +87,11 @@ class Project:
         self.processes.append(process)
         return process
 
-    def afp(self, *arguments, succeeds=True, **options):
+    def afp(self, *arguments, succeeds=True, traces=False, **options):
         process = self.start(*arguments, **options)
         output, _ = process.communicate(timeout=400)
         assert (process.returncode == 0) == succeeds, output
-        assert "Traceback" not in output
+        assert traces or "Traceback" not in output
         return output
 
     def stamps(self, pattern="trajectories/**/*.nc"):

@@ -37,7 +37,11 @@ SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
 PartitionName=debug Nodes=ALL Default=YES MaxTime=INFINITE State=UP
-PartitionName=mine Nodes=ALL MaxTime=INFINITE State=UP
+PartitionName=all Nodes=ALL MaxTime=INFINITE State=UP
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PartitionName=urgent Nodes=ALL PriorityTier=9 MaxTime=INFINITE State=UP
+{extra}
 """
 
 
@@ -51,7 +55,7 @@ def obstacle():
 
 
 @contextmanager
-def running_cluster():
+def running_cluster(extra=""):
     """Yield the words that run a command inside the cluster's namespaces."""
     with ExitStack() as stack:
 
@@ -66,7 +70,9 @@ def running_cluster():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)
         host = socket.gethostname().split(".")[0]
-        (folder / "slurm.conf").write_text(CONFIGURATION.format(host=host, folder=folder))
+        (folder / "slurm.conf").write_text(
+            CONFIGURATION.format(host=host, folder=folder, extra=extra)
+        )
         # The second address lets names resolve. SLURM_CONF would not reach the job steps.
         setup = (
             'ip link set lo up && ip address add 127.0.0.2/8 dev lo && mount --bind "$0" /etc/slurm'

@@ -1,34 +1,57 @@
 """Experiments on feature learning: the adaptive feature program and low-rank quadratic networks."""
 
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adaptive_features.version import __version__
 
 # Names load on first use, so that each job imports only the libraries that it needs.
 _HOMES = {
-    "Diagonal": "models.diagonal",
-    "Fixed": "models.fixed",
-    "MultiIndex": "models.multi_index",
-    "Quadratic": "models.quadratic",
-    "SingleIndex": "models.single_index",
-    "Sparse": "models.sparse",
-    "FeatureMapModel": "families.feature_map",
+    "Diagonal": "models.diagonal.diagonal_model",
+    "Fixed": "models.diagonal.fixed_model",
+    "Sparse": "models.diagonal.sparse_model",
+    "SingleIndex": "models.directional.single_index_model",
+    "MultiIndex": "models.directional.multi_index_model",
+    "Quadratic": "models.quadratic.quadratic_model",
+    "FeatureMapModel": "models.own.feature_map",
     "check_model": "core.contract",
     "feature_error": "core.fem",
-    "simulate": "results.datasets",
-    "load": "results.reading",
-    "compare": "analyses.comparison",
-    "sample_complexity": "analyses.sample_complexity",
-    "draw": "figures.panel",
+    "simulate": "store.datasets",
+    "load": "store.reading",
+    "compare": "questions.comparison",
+    "sample_complexity": "questions.sample_complexity",
+    "draw": "figures.notebook",
 }
-__all__ = ["__version__", *_HOMES]
+__all__ = ["SNAKEFILE", "__version__", *_HOMES]
 
+# The workflow lies in the package when it is installed from a wheel, and else in the checkout.
+_PACKAGE = Path(__file__).resolve().parent
+_BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
+SNAKEFILE = str(_BUNDLE / "Snakefile")
+"""The workflow, for Snakemake's `module` or `--snakefile`."""
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+if TYPE_CHECKING:  # what an editor shows
+    from adaptive_features.core.contract import check_model as check_model
+    from adaptive_features.core.fem import feature_error as feature_error
+    from adaptive_features.figures.notebook import draw as draw
+    from adaptive_features.models.diagonal.diagonal_model import Diagonal as Diagonal
+    from adaptive_features.models.diagonal.fixed_model import Fixed as Fixed
+    from adaptive_features.models.diagonal.sparse_model import Sparse as Sparse
+    from adaptive_features.models.directional.multi_index_model import MultiIndex as MultiIndex
+    from adaptive_features.models.directional.single_index_model import SingleIndex as SingleIndex
+    from adaptive_features.models.own.feature_map import FeatureMapModel as FeatureMapModel
+    from adaptive_features.models.quadratic.quadratic_model import Quadratic as Quadratic
+    from adaptive_features.questions.comparison import compare as compare
+    from adaptive_features.questions.sample_complexity import sample_complexity as sample_complexity
+    from adaptive_features.store.datasets import simulate as simulate
+    from adaptive_features.store.reading import load as load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

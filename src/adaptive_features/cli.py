@@ -7,14 +7,17 @@ import textwrap
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.core.errors import UserError
-from adaptive_features.models import ModelSource, built_in_names
-from adaptive_features.pipeline import inventory, launch, workspace
-from adaptive_features.pipeline.jobs import Work
-from adaptive_features.pipeline.kinds import KINDS
-from adaptive_features.pipeline.plan import BUNDLE, Plan, preset_file
-from adaptive_features.results.files import Store, read_index
+from adaptive_features.models import ModelSource, built_in_modules
+from adaptive_features.store.files import Store
+from adaptive_features.store.index import read_index, write_index
+from adaptive_features.studies import kinds, load_study
 from adaptive_features.version import __version__
+from adaptive_features.workflow import inventory, launch, slurm, workspace
+from adaptive_features.workflow.jobs import Work
+from adaptive_features.workflow.plan import Plan, preset_file
+from adaptive_features.workflow.publish import is_published, still_stored
 
 
 def _open(options: argparse.Namespace) -> tuple[Plan, Store]:
@@ -31,21 +34,27 @@ def run(options: argparse.Namespace) -> None:
         if name.endswith((".yaml", ".yml")) and Path(name).is_file():
             raise UserError(f"to run that file, write `afp run --config {name}`")
     if options.slurm and not options.dry_run:
-        launch.require_slurm()
+        slurm.require_slurm()
     plan, store = _open(options)
     # Before the folder exists or is locked, so that a refused plan leaves nothing behind.
     work = Work(plan, store, options.figures)
     if options.dry_run:
-        print(*inventory.summary(work), sep="\n")
+        print(*inventory.summary(work, force=options.force), sep="\n")
         return
+    lines = inventory.summary(work, force=options.force) if work.missing or options.force else []
     with workspace.lock(store.root):
         workspace.clear_leftovers(store.root)
-        if work.jobs:
-            print(*inventory.summary(work), sep="\n", flush=True)
-        worked = launch.execute(
-            work, cores=options.cores, slurm=options.slurm, arguments=options.snakemake
-        )
-    for line in inventory.failed_runs(work):
+        worked = False
+        # Snakemake takes seconds to find that every file is in place.
+        if lines or options.snakemake or not is_published(store, plan.publication()):
+            print(
+                *lines, sep="\n", file=sys.stderr if options.snakemake else sys.stdout, flush=True
+            )
+            settings = {"cores": options.cores, "on_slurm": options.slurm, "force": options.force}
+            worked = launch.execute(work, arguments=options.snakemake, **settings)
+        else:
+            store.remember_checks()
+    for line in inventory.warnings(work):
         print(line, file=sys.stderr)
     if worked or not options.snakemake:
         print("Done." if worked else "Nothing to do: every result is up to date.")
@@ -67,7 +76,8 @@ def clean(options: argparse.Namespace) -> None:
     if not options.delete:
         print(f"{len(names)} files ({megabytes:,.1f} MB) are not needed. --delete removes them.")
         return
-    others = read_index(store.root).get("experiments", {}).keys() - plan.sweeps.keys()
+    index = read_index(store.root)
+    others = index.get("experiments", {}).keys() - {*plan.sweeps, *index.get("earlier", ())}
     if others and not (options.config or options.preset):
         raise UserError(
             f"the last run in {options.out} had other experiments, such as {min(others)!r}. "
@@ -76,6 +86,10 @@ def clean(options: argparse.Namespace) -> None:
     with workspace.lock(store.root):
         for name in names:
             store.remove(name)
+        if index:
+            write_index(
+                store.root, index | {"experiments": still_stored(store, index["experiments"])}
+            )
     print(f"Deleted {len(names)} files ({megabytes:,.1f} MB).")
 
 
@@ -88,10 +102,10 @@ def init(options: argparse.Namespace) -> None:
 
 
 def list_choices(_: argparse.Namespace) -> None:
-    from adaptive_features.families.feature_map import FeatureMapModel
+    from adaptive_features.models.own.feature_map import FeatureMapModel
 
     print("Models, with their parameters and defaults")
-    models = {name: ModelSource(name).load() for name in built_in_names()}
+    models = {name: ModelSource(name).load() for name in built_in_modules()}
     for name, model in (models | {"FILE.py": FeatureMapModel}).items():
         print(f"\n{name}: {model.__doc__}\n  losses: {', '.join(model.losses)}")
         for key, field in model.model_fields.items():
@@ -100,8 +114,11 @@ def list_choices(_: argparse.Namespace) -> None:
             choices = f" [{', '.join(get_args(field.annotation))}]" if literal else ""
             print(f"  {key:14}{default:12}{field.description}{choices}")
     print("\nKinds of figure\n")
-    for name, kind in KINDS.items():
-        print(textwrap.fill(f"{name}: {kind.caption}", 100, subsequent_indent="    "))
+    for kind in kinds():
+        study = load_study(kind).STUDY
+        print(textwrap.fill(f"{kind}: {study.caption}", 100, subsequent_indent="    "))
+        for name, role in study.roles.items() if len(study.roles) > 1 else ():
+            print(f"    role {name}: {role.purpose}")
 
 
 def _cores(text: str) -> int | None:
@@ -135,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--cores", type=_cores, metavar="N", help="default: all")
     command.add_argument("--slurm", action="store_true", help="submit the jobs to SLURM")
     command.add_argument("--dry-run", "-n", action="store_true", help="only say what would run")
+    command.add_argument("--force", action="store_true", help="compute again what they need")
     command.set_defaults(action=run)
 
     command = commands.add_parser(
@@ -163,6 +181,8 @@ def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments[:split])
     options.snakemake = arguments[split + 1 :]
     try:
+        if options.snakemake and (options.action is not run or options.dry_run):
+            raise UserError("arguments after -- go to Snakemake, which this command does not start")
         options.action(options)
     except BrokenPipeError:
         return 141

@@ -1,16 +1,16 @@
-# A name in `plan.batches` starts with its stage, and that picks the rule.
+# With update(), an output stays in place until its successor is whole.
 
 
 rule simulate:
-    """Train the runs of some (experiment, n, block of seeds), and store them as NetCDF."""
+    """Train a block of seeds at one parameter point, loss and n."""
     input:
-        plan.needs,
+        plan.inputs,
     output:
-        plan.receipt("{batch}"),
+        update(plan.at("trajectories/{model}/{loss}/n{n}/seeds{seeds}_{key}.nc")),
     log:
-        plan.log("{batch}"),
-    wildcard_constraints:
-        batch="simulate-.+",
+        plan.at("logs/simulate/{model}-{loss}-n{n}-seeds{seeds}_{key}.log"),
+    group:
+        plan.group
     conda:
         "../../envs/environment.yaml"
     threads: plan.threads
@@ -18,39 +18,92 @@ rule simulate:
         **plan.slurm,
         mem_mb=plan.mem_mb,
         runtime=plan.minutes,
+        attempt=plan.attempt,
+        turn=plan.turn,
     params:
-        worker=plan.worker,
+        job=plan.command,
     shell:
-        "{params.worker} {output:q} {threads} >{log:q} 2>&1"
+        "{params.job} simulate {wildcards.key} {resources.attempt} >{log:q} 2>&1"
 
 
-# Compile the numerical kernels once, before the fan-out.
-use rule simulate as compile with:
+rule analyse:
+    """Trajectories to a figure's table and claims."""
+    input:
+        plan.inputs,
+    output:
+        update(plan.at("cache/tables/{kind}_{key}.csv")),
+        update(plan.at("cache/tables/{kind}_{key}.json")),
+    log:
+        plan.at("logs/analyse/{kind}_{key}.log"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: plan.threads
+    resources:
+        **plan.slurm,
+        mem_mb=plan.mem_mb,
+        runtime=plan.minutes,
+        attempt=plan.attempt,
+    params:
+        job=plan.command,
+    shell:
+        "{params.job} analyse {wildcards.key} {resources.attempt} >{log:q} 2>&1"
+
+
+rule draw:
+    """A table to its figure, in each format."""
+    input:
+        plan.inputs,
+    output:
+        [update(plan.at("cache/figures/{kind}_{key}" + suffix)) for suffix in plan.formats],
+    log:
+        plan.at("logs/draw/{kind}_{key}.log"),
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    params:
+        job=plan.command,
+    shell:
+        "{params.job} draw {wildcards.key} 1 >{log:q} 2>&1"
+
+
+rule publish:
+    """Copy a table or a figure to its plain name."""
+    input:
+        plan.original,
+        plan.stamp("{name}"),
+    output:
+        report(plan.at("{name}"), caption="../caption.rst", category=plan.figure),
+    log:
+        plan.at("logs/publish/{name}.log"),
     wildcard_constraints:
-        batch="compile",
+        name=plan.published_names,
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    params:
+        job=plan.command,
+        caption=plan.caption,
+    shell:
+        "{params.job} publish {wildcards.name:q} 1 >{log:q} 2>&1"
 
 
-# Trajectories to tables and claims.
-use rule simulate as analyse with:
-    wildcard_constraints:
-        batch="analyse-.+",
-
-
-# Tables to figures.
-use rule simulate as draw with:
-    wildcard_constraints:
-        batch="draw-.+",
-    threads: 1
-
-
-# Copy tables and figures to their friendly names, and write the claims and the report.
-use rule simulate as publish with:
-    wildcard_constraints:
-        batch="publish",
-    retries: 0
-    threads: 1
-
-
-localrules:
-    draw,
-    publish,
+rule summarise:
+    """Gather the claims, and write the report and the index that `load` reads."""
+    input:
+        plan.cached,
+        plan.published,
+        plan.stamp("report"),
+    output:
+        update(plan.at("report.html")),
+        update(plan.at("claims.csv")),
+        update(plan.at("claims.md")),
+        update(plan.at("index.json")),
+    log:
+        plan.at("logs/summarise.log"),
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    params:
+        job=plan.command,
+    shell:
+        "{params.job} summarise all 1 >{log:q} 2>&1"

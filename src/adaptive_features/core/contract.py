@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.integrate import odeint
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.flow import Flow
-from adaptive_features.core.integrator import integrate
 from adaptive_features.core.model import Model, start_afresh
+from adaptive_features.core.problem import Problem
 from adaptive_features.core.simulation import Cell, simulate_block
 
 _STEP = 1e-5  # of the finite differences
@@ -51,8 +51,11 @@ def _check_training(cell: Cell) -> None:
         _check_gradient(flow, state)
 
     reached = cell.times <= (path.stop_time or np.inf)
-    plain = integrate(flow.velocity, flow.start, cell.times[reached], rtol=_TIGHT, atol=_TIGHT)
-    _require(_agree(path.states[reached], plain.states), "`solve` does not follow the velocity")
+    settings = {"rtol": _TIGHT, "atol": _TIGHT, "mxstep": 200_000}
+    plain = odeint(
+        lambda state, _: flow.velocity(state), flow.start, cell.times[reached], **settings
+    )
+    _require(_agree(path.states[reached], plain), "`solve` does not follow the velocity")
 
     parameters = [flow.to_parameters(state) for state in path.states]
     losses = np.array([flow.loss(point) for point in parameters])
@@ -62,7 +65,7 @@ def _check_training(cell: Cell) -> None:
     _check_measures(cell, flow, path.states)
 
 
-def _check_gradient(flow: Flow, state: Array) -> None:
+def _check_gradient(flow: Problem, state: Array) -> None:
     point = flow.to_parameters(state)
     gradient = np.zeros(len(point))
     for i in range(len(point)):
@@ -83,7 +86,7 @@ def _check_gradient(flow: Flow, state: Array) -> None:
     _require(_agree(rate, -gradient @ gradient), "the loss does not fall at the rate ‖∇L‖²")
 
 
-def _check_measures(cell: Cell, flow: Flow, states: Array) -> None:
+def _check_measures(cell: Cell, flow: Problem, states: Array) -> None:
     eps2 = cell.model.noise_level(cell.n)
     error = flow.feature_error(states, eps2)
     parts = (error.projection, error.variance, error.bias)

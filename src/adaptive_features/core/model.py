@@ -9,15 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.flow import Flow
+from adaptive_features.core.problem import Problem
+from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.streams import Streams
-
-
-class Variable(NamedTuple):
-    """A recorded quantity: its description, and its dimensions within one run."""
-
-    long_name: str
-    dims: tuple[str, ...] = ("step",)
 
 
 class Cost(NamedTuple):
@@ -62,7 +56,7 @@ class Model(Settings):
 
     losses: ClassVar[tuple[str, ...]] = ("population", "sequence", "empirical")
     tolerance: ClassVar[float] = 1e-6
-    variables: ClassVar[dict[str, Variable]] = {}  # what `Flow.measure` adds to the risk
+    variables: ClassVar[dict[str, Quantity]] = {}  # what `Problem.measure` adds to the risk
     random_truth: ClassVar[bool] = False  # whether each seed draws its own
 
     sigma: float = Field(1, ge=0, le=1e6, description="standard deviation of the label noise")
@@ -78,7 +72,7 @@ class Model(Settings):
         return 0.1, 100, 40
 
     @abstractmethod
-    def flow(self, loss: str, n: int, streams: Streams) -> Flow:
+    def flow(self, loss: str, n: int, streams: Streams) -> Problem:
         """Draw one run's truth, start and observation."""
 
     def inner_products(self, coefficients: Array) -> Array:

@@ -8,24 +8,10 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.flow import Flow
-from adaptive_features.core.model import Model, Variable
+from adaptive_features.core.model import Model
+from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
 
-VARIABLES = {
-    "fem": Variable("feature error measure at the best threshold"),
-    "fem_projection": Variable("projection error"),
-    "fem_variance": Variable("variance part of FEM"),
-    "fem_bias": Variable("bias part of FEM"),
-    "fem_threshold": Variable("best threshold: the smallest feature weight kept"),
-    "risk": Variable("squared L2 distance to the truth, tail included"),
-    "frozen_risk": Variable("least expected risk of the features when frozen"),
-    "coefficients": Variable("coordinates of the predictor", ("step", "coefficient")),
-    "status": Variable("ok, failed, indefinite or absent; numbers are NaN unless ok", ()),
-    "stuck": Variable("the run ended short of where the model should arrive", ()),
-    "stop_reason": Variable("horizon, or why training ended before it", ()),
-    "stop_time": Variable("when training ended; later steps repeat that state", ()),
-}
 OPTIONAL_VARIABLES = ("coefficients", "frozen_risk")
 
 
@@ -54,7 +40,7 @@ class Cell:
             raise UserError(f"`save` is a list from {', '.join(OPTIONAL_VARIABLES)}")
         self.model.check(self.loss, self.n, self.save)
 
-    def flow(self, run: int) -> Flow:
+    def flow(self, run: int) -> Problem:
         streams = Streams(self.seed, self.loss, self.n, run, self.replicate)
         return self.model.flow(self.loss, self.n, streams)
 
@@ -80,7 +66,7 @@ def simulate_block(cell: Cell, runs: range) -> dict[str, Array]:
     return {name: np.stack([record[name] for record in records]) for name in records[0]}
 
 
-def _record(flow: Flow, cell: Cell, times: Array, eps2: float) -> dict[str, Any]:
+def _record(flow: Problem, cell: Cell, times: Array, eps2: float) -> dict[str, Any]:
     path = flow.solve(times, cell.tolerance)
     status, reason = path.status, path.stop_reason
     # A failed run is measured at its start, only to learn the shapes to fill with NaN.

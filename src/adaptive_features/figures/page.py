@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from adaptive_features.figures import style
-from adaptive_features.figures.panel import add_legend, draw_rows, read_table, split_panels
-from adaptive_features.figures.quantities import QUANTITIES, Quantity
+from adaptive_features.figures.labels import LABELS
+from adaptive_features.figures.panel import (
+    Quantities,
+    add_legend,
+    draw_rows,
+    quantity,
+    read_table,
+    split_panels,
+)
 
 # Without dates, so that the same table gives the same bytes.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
@@ -29,6 +38,7 @@ Legend = dict[str, Line2D]
 
 def render(
     table: Path,
+    quantities: Quantities,
     columns: int,
     formats: Sequence[str],
     *,
@@ -36,17 +46,31 @@ def render(
     panel_height: float,
     font_size: float,
     dpi: int,
-) -> list[bytes]:
+) -> tuple[list[bytes], str]:
+    """A picture in each format, and the characters of its labels that the font lacks."""
     # From the library's defaults, so that a user's matplotlibrc changes nothing.
     with matplotlib.style.context(["default", style.settings(font_size)]):
-        figure = _build(read_table(table), columns, width, panel_height, font_size)
+        rows = read_table(table, quantities)
+        figure = _build(rows, quantities, columns, width, panel_height, font_size)
         _freeze_layout(figure)
         pictures = []
         for suffix in formats:
             picture = io.BytesIO()
             figure.savefig(picture, format=suffix, dpi=dpi, metadata=_METADATA[suffix])
             pictures.append(picture.getvalue())
-    return pictures
+        known = get_font(findfont(FontProperties())).get_charmap()
+    used = set("".join(rows[[*LABELS, "x_name", "y_name"]].to_numpy().ravel()))
+    return pictures, "".join(sorted(each for each in used if ord(each) not in known))
+
+
+@cache
+def load_fonts() -> None:
+    """All that the first picture would load, for a process that others are forked from."""
+    with matplotlib.style.context(["default", style.settings(8)]):
+        figure = Figure((1, 1))
+        figure.text(0, 0, r"a $n^2 \phi$")
+        for suffix in _METADATA:
+            figure.savefig(io.BytesIO(), format=suffix)
 
 
 def _freeze_layout(figure: Figure) -> None:
@@ -58,7 +82,12 @@ def _freeze_layout(figure: Figure) -> None:
 
 
 def _build(
-    table: pd.DataFrame, columns: int, width: float, panel_height: float, font_size: float
+    table: pd.DataFrame,
+    quantities: Quantities,
+    columns: int,
+    width: float,
+    panel_height: float,
+    font_size: float,
 ) -> Figure:
     panels = split_panels(table)
     columns = min(columns, len(panels))
@@ -71,7 +100,9 @@ def _build(
     legends: list[list[Legend]] = [[] for _ in range(rows)]
     for i, part in enumerate(panels):
         row, column = divmod(i, columns)
-        legends[row].append(draw_rows(part, figure.add_subplot(grid[2 * row, column]), panels))
+        legends[row].append(
+            draw_rows(part, figure.add_subplot(grid[2 * row, column]), panels, quantities)
+        )
 
     line_height = 1.3 * (font_size - 1) / _POINTS_PER_INCH
     characters = width * _POINTS_PER_INCH / (0.56 * (font_size - 1))
@@ -97,7 +128,7 @@ def _build(
         heights += [max(panel_height - 6 * line_height, 0.3), lines * line_height + 0.001]
     grid.set_height_ratios(heights)
 
-    sentences = _notes(table)
+    sentences = _notes(table, quantities)
     note, longest = " ".join(sentences), int(characters * 0.95)
     if len(note) > longest:
         note = "\n".join(textwrap.fill(sentence, longest) for sentence in sentences)
@@ -105,7 +136,7 @@ def _build(
     height = rows * panel_height + sum(heights[1::2]) + footer
     figure.set_figheight(height)
     placement = {"ha": "center", "va": "bottom", "size": font_size - 1}
-    figure.text(0.5, 0.4 * line_height / height, note, placement, parse_math=False)
+    figure.text(0.5, 0.4 * line_height / height, note, placement)
     area = (0, footer / height, 1, 1 - footer / height)
     figure.set_layout_engine("constrained", rect=area, hspace=0, h_pad=0.03)
     return figure
@@ -134,12 +165,12 @@ def _columns_that_fit(labels: list[str], characters: float) -> int:
     return 1
 
 
-def _notes(table: pd.DataFrame) -> list[str]:
+def _notes(table: pd.DataFrame, quantities: Quantities) -> list[str]:
     drawn = table[table["band"] != ""].groupby("band", sort=False)["y_name"].unique()
     bands = list(drawn.index[:1])
     for band, names in drawn.iloc[1:].items():
         # Say where a second kind of band is, if it has quantities of its own.
-        labels = " and ".join(QUANTITIES.get(name, Quantity(name)).label for name in names)
+        labels = " and ".join(quantity(name, quantities).label for name in names)
         bands.append(f"for {labels}, {band}" if set(names).isdisjoint(drawn.iloc[0]) else band)
     explained = [f"Bands and bars: {'; '.join(bands)}."] if bands else []
     return [*explained, *table["line"][table["mark"] == "note"]]

@@ -1,5 +1,6 @@
 """Draw one panel of a table on given axes."""
 
+from collections.abc import Mapping
 from itertools import cycle
 from os import PathLike
 from typing import Any
@@ -14,35 +15,34 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.errors import UserError
+from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures import style
-from adaptive_features.figures.quantities import QUANTITIES, Quantity
+from adaptive_features.figures.labels import verbatim, with_labels
 
-_TEXT = ("panel", "series", "line", "mark", "x_name", "y_name", "band")
+_NUMBERS = ("x", "y", "low", "high")
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def read_table(table: pd.DataFrame | str | PathLike[str]) -> pd.DataFrame:
+Quantities = Mapping[str, Quantity]
+
+
+def read_table(table: pd.DataFrame | str | PathLike[str], quantities: Quantities) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
-        # Only an empty cell is missing: a series may be called "null" or "NA".
-        text = dict.fromkeys(_TEXT, str)
-        table = pd.read_csv(table, dtype=text, keep_default_na=False, na_values=[""])
-    return table.fillna(dict.fromkeys(_TEXT, ""))
+        # As text, since a series may be called "null" or "NA".
+        table = pd.read_csv(table, dtype=str, keep_default_na=False)
+    numbers = table[list(_NUMBERS)].replace("", np.nan).astype(float)
+    text = table.drop(columns=list(_NUMBERS)).astype(object).fillna("")
+    return with_labels(text.assign(**numbers), quantities)
+
+
+def quantity(name: str, quantities: Quantities) -> Quantity:
+    found = quantities.get(name, Quantity(name, scale="auto"))
+    return found._replace(label=found.label or verbatim(name))
 
 
 def split_panels(table: pd.DataFrame) -> list[pd.DataFrame]:
     drawn = table[table["mark"] != "note"]
     return [rows for _, rows in drawn.groupby(["panel", "x_name", "y_name"], sort=False)]
-
-
-def draw(table: pd.DataFrame | str | PathLike[str], ax: Axes, *, panel: int = 0) -> Axes:
-    """Draw a panel of `results/tables/NAME.csv` on `ax`. Panels count from 0, row by row."""
-    panels = split_panels(read_table(table))
-    if not -len(panels) <= panel < len(panels):
-        raise UserError(f"the table has the panels 0 to {len(panels) - 1}")
-    if handles := draw_rows(panels[panel], ax, panels):
-        add_legend(ax, handles)
-    return ax
 
 
 def add_legend(ax: Axes, handles: dict[str, Line2D], **placement: Any) -> Legend:
@@ -52,10 +52,7 @@ def add_legend(ax: Axes, handles: dict[str, Line2D], **placement: Any) -> Legend
         "labelspacing": 0.25,
         "handletextpad": 0.5,
     }
-    legend = ax.legend(handles.values(), handles, frameon=False, **spacing, **placement)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    return legend
+    return ax.legend(handles.values(), handles, frameon=False, **spacing, **placement)
 
 
 def _colours(rows: pd.DataFrame, panels: list[pd.DataFrame]) -> dict[str, Any]:
@@ -68,12 +65,14 @@ def _colours(rows: pd.DataFrame, panels: list[pd.DataFrame]) -> dict[str, Any]:
     return {name: colours[name] for name in rows["series"].unique()}
 
 
-def draw_rows(rows: pd.DataFrame, ax: Axes, panels: list[pd.DataFrame]) -> dict[str, Line2D]:
+def draw_rows(
+    rows: pd.DataFrame, ax: Axes, panels: list[pd.DataFrame], quantities: Quantities
+) -> dict[str, Line2D]:
     """Draw one of `panels`, and return its legend's entries."""
     colours = _colours(rows, panels)
     dashes = _dashes(rows)
-    x, y = (QUANTITIES.get(name, Quantity(name)) for name in rows.iloc[0][["x_name", "y_name"]])
-    finite = rows.replace([np.inf, -np.inf], np.nan)
+    finite = rows.assign(**rows[list(_NUMBERS)].replace([np.inf, -np.inf], np.nan))
+    x, y = (_with_scale(quantity(rows[f"{a}_name"].iloc[0], quantities), finite[a]) for a in "xy")
     if y.scale == "log":
         finite["y"] = finite["y"].where(finite["y"] > 0)
 
@@ -107,10 +106,17 @@ def draw_rows(rows: pd.DataFrame, ax: Axes, panels: list[pd.DataFrame]) -> dict[
         elif line:
             handle.set_gid(str(dashes[line]))  # Matplotlib does not give a custom pattern back
             handles[line] = handle
-    ax.set_title(rows["panel"].iloc[0], parse_math=False)
-    ax.set_xlabel(x.label, parse_math=False)
-    ax.set_ylabel(y.label, parse_math=False)
+    ax.set_title(rows["panel"].iloc[0])
+    ax.set_xlabel(x.label)
+    ax.set_ylabel(y.label)
     return handles
+
+
+def _with_scale(axis: Quantity, values: pd.Series) -> Quantity:
+    """Positive values that span a factor of 8 get a logarithmic axis, unless one is stated."""
+    if axis.scale != "auto":
+        return axis
+    return axis._replace(scale="log" if 0 < 8 * values.min() <= values.max() else "linear")
 
 
 def _dashes(rows: pd.DataFrame) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def settings(font_size: float) -> dict[str, Any]:
 def palette(series: Sequence[str]) -> dict[str, Any]:
     """Values of one setting run from dark to light. Other series get distinct hues."""
     named = [label for label in series if label]
-    ordered = all(re.match(r"\S+ = [\d.e-]+(,|$)", label) for label in named)
+    ordered = all(re.match(r"\S+ = [\d.e^{}-]+\$?(,|$)", label) for label in named)
     colours: Sequence[Any] = _OKABE_ITO
     if (ordered and len(named) > 1) or len(named) > len(_OKABE_ITO):
         colours = [

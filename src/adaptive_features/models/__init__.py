@@ -1,17 +1,20 @@
-"""One file for each built-in model, and the loader for these and for users' own files."""
+"""The built-in model NAME is the file TOPIC/NAME_model.py. Users' files load the same way."""
 
 import inspect
-import pkgutil
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
-from adaptive_features.core.user_code import run_file
+from adaptive_features.models.own.user_code import run_file
 
 
-def built_in_names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+@cache
+def built_in_modules() -> dict[str, str]:
+    files = sorted(Path(__file__).parent.glob("*/*_model.py"), key=lambda file: file.name)
+    return {f.stem.removesuffix("_model"): f"{__name__}.{f.parent.name}.{f.stem}" for f in files}
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class ModelSource:
     file: str | None = None
 
     def load(self) -> type[Model]:
-        module = run_file(self.file) if self.file else import_module(f"{__name__}.{self.name}")
+        module = run_file(self.file) if self.file else import_module(built_in_modules()[self.name])
         found = {
             name: value
             for name, value in vars(module).items()

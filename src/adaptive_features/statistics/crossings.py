@@ -30,3 +30,11 @@ def _interpolate(x: Array, y: Array, level: float, after: Array) -> Array:
 def never_rises(y: Array, slack: float = 1e-9) -> Array:
     """Whether each curve is non-increasing, up to rounding and integration error."""
     return np.all(np.diff(y, axis=-1) <= slack * np.abs(y[..., :1]), axis=-1)
+
+
+def critical_n(n: Array, successes: Array, rate: float) -> Array:
+    """Where the success rate, interpolated in log n, passes `rate` for the last time.
+
+    `successes` has the shape (…, n, runs). The result is 0 or infinite outside the grid.
+    """
+    return np.exp(last_drop(np.log(n), -successes.mean(axis=-1), -rate))

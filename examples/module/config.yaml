@@ -1,0 +1,2 @@
+experiments:
+  my_sweep: {model: diagonal, losses: [sequence], n: [250, 1000], runs: 20}

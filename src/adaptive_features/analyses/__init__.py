@@ -1,1 +1,0 @@
-"""Trajectories to tables and claims: one module for each kind of figure."""

@@ -1,1 +1,0 @@
-"""Orthonormal bases, and fast ways to work in them."""

@@ -1,1 +1,0 @@
-"""What related models have in common: truths, losses and flows."""

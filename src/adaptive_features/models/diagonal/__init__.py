@@ -1,0 +1,1 @@
+"""Fixed, sparse and diagonal features, with the cosine basis and their flows."""

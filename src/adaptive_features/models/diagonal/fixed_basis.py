@@ -1,0 +1,81 @@
+"""What every flow in a fixed orthonormal basis measures: FEM (9) and the risk."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.fem import FeatureError, Spectrum
+from adaptive_features.core.problem import Path, Problem
+from adaptive_features.models.diagonal.objectives import Objective
+from adaptive_features.training.flow.integrator import integrate
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The simulated coordinates, and what stands in for the others."""
+
+    weights: Array  # λ_j
+    truth: Array  # f*_j
+    tail: float = 0.0  # the truth's energy outside these coordinates
+    counts: Array | None = None  # how many coordinates each stands for in FEM
+    multiplicity: Array | float = 1.0  # and in the risk
+    sentinels: Array | None = None  # indices whose weights bound those of omitted coordinates
+
+
+class FixedBasisFlow(Problem):
+    def __init__(self, coordinates: Coordinates, objective: Objective) -> None:
+        self.coordinates, self.objective = coordinates, objective
+        self.start = np.zeros(len(coordinates.weights))
+
+    @abstractmethod
+    def weights(self, states: Array) -> Array:
+        """The feature weights."""
+
+    @abstractmethod
+    def jacobian_diagonal(self, state: Array) -> Array:
+        """An approximation that takes G for the identity."""
+
+    @abstractmethod
+    def closed_form(self, times: Array, tolerance: float) -> Array | None:
+        """The states, where they can be had without stepping."""
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        if self.objective.is_indefinite:
+            blank = np.full((len(times), len(self.start)), np.nan)
+            return Path(blank, status="indefinite", stop_reason="indefinite")
+        if (states := self.closed_form(times, tolerance)) is not None:
+            return Path(states)
+        return integrate(
+            self.velocity,
+            self.start,
+            times,
+            rtol=tolerance,
+            atol=tolerance / 10,
+            jacobian=self.jacobian_diagonal,
+            diagonal=True,
+        )
+
+    def spectrum(self, states: Array) -> Spectrum:
+        space = self.coordinates
+        return Spectrum(self.weights(states), space.truth**2, space.tail, space.counts)
+
+    def feature_error(self, states: Array, eps2: float) -> FeatureError:
+        spectrum = self.spectrum(states)
+        error = spectrum.error(eps2)
+        # Null coordinates below the best threshold cannot change FEM. Above it, leaving them
+        # out would flatter the rate.
+        sentinels = self.coordinates.sentinels
+        if sentinels is not None and np.any(error.threshold <= spectrum.weights[..., sentinels].T):
+            raise UserError(
+                "the truncation is too small: omitted coordinates learned enough noise to pass "
+                "the best threshold. Raise J, or stop earlier."
+            )
+        return error
+
+    def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
+        misfit = (self.coefficients(states) - self.coordinates.truth) ** 2
+        inside = np.sum(misfit * self.coordinates.multiplicity, axis=-1)
+        return {"risk": inside + self.coordinates.tail}

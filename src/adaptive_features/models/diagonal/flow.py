@@ -1,0 +1,108 @@
+"""The flows (10), (12) and (15), in which f_j = β_j θ_j b_j^D and the weight is (θ_j b_j^D)².
+
+The conservation laws (40), θ² − β² = λ and b² − Dβ² = b0², leave one unknown for each
+coordinate. The state is s = β/√λ, so s′ = g·(h − Gf) and f = λ·g·s, with the gain g = θ b^D/√λ.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.fem import Spectrum
+from adaptive_features.core.problem import Path
+from adaptive_features.models.diagonal.fixed_basis import Coordinates, FixedBasisFlow
+from adaptive_features.models.diagonal.objectives import Objective, Sequence
+
+
+class DiagonalFlow(FixedBasisFlow):
+    def __init__(
+        self, coordinates: Coordinates, objective: Objective, depth: int = 0, b0: float = 1.0
+    ) -> None:
+        super().__init__(coordinates, objective)
+        self.lam, self.depth, self.b0 = coordinates.weights, depth, b0
+
+    def _b_squared(self, beta_squared: Array) -> Array:
+        return self.b0**2 + self.depth * beta_squared
+
+    def _gain_squared(self, s: Array) -> Array:
+        squared = s * s
+        if self.depth == 0:
+            return 1 + squared
+        return (1 + squared) * self._b_squared(self.lam * squared) ** self.depth
+
+    def weights(self, states: Array) -> Array:
+        return self.lam * self._gain_squared(states)
+
+    def coefficients(self, states: Array) -> Array:
+        return self.lam * states * np.sqrt(self._gain_squared(states))
+
+    def velocity(self, state: Array) -> Array:
+        gain = np.sqrt(self._gain_squared(state))
+        return gain * self.objective.descent(self.lam * state * gain)
+
+    def jacobian_diagonal(self, state: Array) -> Array:
+        beta_squared = self.lam * state * state
+        theta_squared, b_squared = self.lam + beta_squared, self._b_squared(beta_squared)
+        through_b = self.depth**2 * theta_squared * beta_squared / b_squared
+        return -(b_squared**self.depth) * (theta_squared + beta_squared + through_b)
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        if not isinstance(self.objective, Sequence):
+            return super().solve(times, tolerance)
+        # The coordinates are independent, so any split gives the same paths. Those with z = 0
+        # never move, and the many that keep their speed need none of the others' short steps.
+        z = self.objective.z
+        steady = self._keeps_speed(z, times[-1]) if self.depth else np.zeros(len(z), dtype=bool)
+        if z.all() and not steady.any():
+            return super().solve(times, tolerance)
+        states = np.zeros((len(times), len(z)))
+        for group in filter(np.any, (steady & (z != 0), ~steady & (z != 0))):
+            space = Coordinates(self.lam[group], self.coordinates.truth[group])
+            part = DiagonalFlow(space, Sequence(z[group]), self.depth, self.b0)
+            path = FixedBasisFlow.solve(part, times, tolerance)
+            if path.status != "ok":
+                return replace(path, states=states)
+            states[:, group] = path.states
+        return Path(states)
+
+    def _keeps_speed(self, z: Array, stop: float) -> Array:
+        """Whether b and z − f would stay near their starts at the speed (arsinh s)′ = b0^D z."""
+        s = np.sinh(np.minimum(np.abs(z) * self.b0**self.depth * stop, 20))
+        b_stays = self._b_squared(self.lam * s * s) < 1.2 * self.b0**2
+        return b_stays & (self.coefficients(s) < 0.3 * np.abs(z))
+
+    def closed_form(self, times: Array, tolerance: float) -> Array | None:
+        if self.depth or not isinstance(self.objective, Sequence):
+            return None
+        # m = (θ + |β|)²/λ − 1 solves a Riccati equation. This form of its solution never cancels.
+        z, lam = self.objective.z, self.lam
+        a = np.abs(z)
+        rate = np.hypot(2 * a, lam)
+        steady, fading = lam * (1 + lam / (rate + 2 * a)), 2 * a * (1 + 2 * a / (rate + lam))
+        # With x = e^(rate·t) − 1, which is capped where m has long settled.
+        x = np.expm1(np.minimum(np.outer(times, rate), 600))
+        m = 4 * a * x / (steady * x + (steady + fading))
+        return np.sign(z) / 2 * m / np.sqrt(1 + m)
+
+    def spectrum(self, states: Array) -> Spectrum:
+        spectrum = super().spectrum(states)
+        if np.ptp(self.lam) > 0:
+            return spectrum
+        # With equal λ the weights tie in floating point at small t, while |s| does not.
+        return replace(spectrum, ranking=np.abs(states))
+
+    def to_parameters(self, state: Array) -> Array:
+        beta, theta = np.sqrt(self.lam) * state, np.sqrt(self.lam * (1 + state**2))
+        return np.concatenate([beta, theta, np.sqrt(self._b_squared(beta**2))])
+
+    def to_state(self, parameters: Array) -> Array:
+        return parameters[: len(self.lam)] / np.sqrt(self.lam)
+
+    def loss(self, parameters: Array) -> float:
+        beta, theta, b = parameters.reshape(3, -1)
+        return self.objective.loss(beta * theta * b**self.depth)
+
+    def invariants(self, parameters: Array) -> Array:
+        beta, theta, b = parameters.reshape(3, -1)
+        return np.concatenate([theta**2 - beta**2, b**2 - self.depth * beta**2])

@@ -1,0 +1,90 @@
+"""Losses that are quadratic in the coefficients f of a fixed basis: ½ fᵀGf − hᵀf."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.models.diagonal import cosine
+
+
+class Objective(ABC):
+    is_indefinite = False
+
+    @abstractmethod
+    def descent(self, f: Array) -> Array:
+        """h − Gf, which is minus the gradient."""
+
+    @abstractmethod
+    def loss(self, f: Array) -> float: ...
+
+
+class Sequence(Objective):
+    """The sequence loss (7). With z = f* it is the population loss."""
+
+    def __init__(self, z: Array) -> None:
+        self.z = z
+
+    def descent(self, f: Array) -> Array:
+        return self.z - f
+
+    def loss(self, f: Array) -> float:
+        return 0.5 * np.sum((f - self.z) ** 2)
+
+
+class GramObjective(Objective):
+    """An objective that holds h, and can multiply by G."""
+
+    @abstractmethod
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        """The map f ↦ Gf, and h."""
+
+    @cached_property
+    def _prepared(self) -> tuple[Callable[[Array], Array], Array]:
+        return self.normal_equations()
+
+    def descent(self, f: Array) -> Array:
+        product, correlations = self._prepared
+        return correlations - product(f)
+
+
+class CosineSamples(GramObjective):
+    """The empirical loss of the first `size` cosines on the samples (x, y)."""
+
+    def __init__(self, x: Array, y: Array, size: int) -> None:
+        self.x, self.y, self.size = x, y, size
+
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        moments = cosine.moments(
+            self.x, np.stack([np.ones(len(self.x)), self.y]), 2 * self.size - 1
+        )
+        correlations = cosine.normalisers(self.size) * moments[1, : self.size]
+        return cosine.gram_product(moments[0]), correlations
+
+    def loss(self, f: Array) -> float:
+        predictions = cosine.design(self.x, np.arange(1, self.size + 1)) @ f
+        return 0.5 * np.mean((self.y - predictions) ** 2)
+
+
+class CorrectedSequence(GramObjective):
+    """A sequence loss whose Gram matrix fluctuates as the empirical one does: h = Gf* + noise."""
+
+    def __init__(self, input_moments: Array, truth: Array, noise: Array) -> None:
+        self.gram = cosine.gram_matrix(input_moments)
+        self.correlations = self.gram @ truth + noise
+        _, failure = linalg.lapack.dpotrf(self.gram)  # Cholesky fails unless G is positive definite
+        self.is_indefinite = failure != 0
+
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        return self.gram.dot, self.correlations
+
+    def loss(self, f: Array) -> float:
+        return float(0.5 * f @ self.gram @ f - self.correlations @ f)
+
+
+def sequence_objective(truth: Array, noise_scale: float, rng: np.random.Generator) -> Sequence:
+    """Observe (6): every coefficient plus independent noise."""
+    return Sequence(truth + noise_scale * rng.standard_normal(len(truth)))

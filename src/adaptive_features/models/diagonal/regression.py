@@ -1,0 +1,191 @@
+"""Non-parametric regression under Assumption 1, in the cosine basis: truth and observations.
+
+The weights are λ_j = j^−γ. Signal ℓ has the size ℓ^−(p+1)/2 and the index round(ℓ^q).
+"""
+
+import math
+from collections.abc import Collection
+from functools import lru_cache
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import zeta
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.streams import Streams
+from adaptive_features.models.diagonal import cosine, far_nulls
+from adaptive_features.models.diagonal.fixed_basis import Coordinates
+from adaptive_features.models.diagonal.objectives import (
+    CorrectedSequence,
+    CosineSamples,
+    Objective,
+    Sequence,
+    sequence_objective,
+)
+
+SEPARABLE_LOSSES = ("population", "sequence")
+LONG_TRUNCATION = 20_000  # beyond it, `tail: auto` samples the tail where it can
+
+
+class CosineModel(Model):
+    losses: ClassVar[tuple[str, ...]] = (*Model.losses, "corrected")
+
+    p: float = Field(2, ge=0.1, le=20, description="smoothness: signal ℓ is ℓ^−(p+1)/2")
+    q: float = Field(3, ge=1, le=8, description="misalignment: signal ℓ sits at index ℓ^q")
+    gamma: float = Field(2, gt=1, le=10, description="decay of the weights λ_j = j^−γ")
+    J: int | None = Field(None, ge=2, description="truncation; unset: derived from p, q and n")
+    cut_truth: bool = Field(False, description="the truth has no signal beyond J")
+    tail: Literal["auto", "dropped", "sampled"] = Field(
+        "auto", description="coordinates beyond J; auto samples them where J would pass 20,000"
+    )
+
+    # ---- The truth
+
+    def signals(self, count: int) -> tuple[Array, Array]:
+        """The indices and sizes of the first signals."""
+        rank = np.arange(1.0, count + 1)
+        return np.round(rank**self.q), rank ** (-(self.p + 1) / 2)
+
+    def signals_within(self, truncation: int) -> int:
+        indices, _ = self.signals(int(truncation ** (1 / self.q)) + 2)
+        return int(np.sum(indices <= truncation))
+
+    def energy_beyond(self, count: int) -> float:
+        """Σ_{ℓ > count} ℓ^−(p+1), a Hurwitz zeta value."""
+        return 0.0 if self.cut_truth else float(zeta(self.p + 1, count + 1))
+
+    def detectable_signals(self, n: int) -> int:
+        """Signals after these lie well below the noise level."""
+        return math.ceil(2 * self.noise_level(n) ** (-1 / (self.p + 1)))
+
+    def initial_optimum(self, n: int) -> tuple[float, float]:
+        """The number of features kept at t = 0, and FEM there."""
+        return _initial_optimum(self.p, self.q, self.noise_level(n))
+
+    # ---- The truncation
+
+    def reach(self, n: int) -> float:
+        """How far out training can move a coordinate."""
+        return 0.0
+
+    def _least_truncation(self, n: int, *, sampled: bool) -> int:
+        kept, fem = self.initial_optimum(n)
+        if sampled:
+            return max(math.ceil(2 * kept), 2 * far_nulls.LARGEST)
+        # FEM/ε² features at most are worth keeping. Leave room for thrice as many.
+        return math.ceil(3 * fem / self.noise_level(n))
+
+    def _whole_truncation(self, n: int) -> int:
+        return max(512, math.ceil(self.reach(n)), self._least_truncation(n, sampled=False))
+
+    def samples_tail(self, loss: str, n: int) -> bool:
+        if self.tail != "auto":
+            return self.tail == "sampled"
+        free_to_choose = loss in SEPARABLE_LOSSES and self.J is None and not self.cut_truth
+        return free_to_choose and self._whole_truncation(n) > LONG_TRUNCATION
+
+    def truncation(self, loss: str, n: int) -> int:
+        if self.J is not None:
+            return self.J
+        if self.samples_tail(loss, n):
+            return max(2048, self._least_truncation(n, sampled=True))
+        return self._whole_truncation(n)
+
+    def check(self, loss: str, n: int, save: Collection[str]) -> None:
+        sampled = self.samples_tail(loss, n)
+        if sampled and (loss not in SEPARABLE_LOSSES or self.cut_truth or save):
+            raise UserError(
+                "a sampled tail needs the population or sequence loss, the whole truth and "
+                "nothing under `save`: set `tail: dropped`"
+            )
+        least = self._least_truncation(n, sampled=sampled)
+        if not self.cut_truth and self.truncation(loss, n) < least:
+            raise UserError(
+                f"the truncation J={self.J} is too small for n={n}: use J ≥ {least}, leave J "
+                "unset, or study the finite model with `cut_truth: true`"
+            )
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        size = self.truncation(loss, n)
+        if self.samples_tail(loss, n):
+            size += far_nulls.MAX_COUNT + self.detectable_signals(n)
+        seconds, memory = 1e-3 + 4e-8 * steps * size, 100 * steps * size
+        if loss == "empirical":
+            seconds, memory = seconds + 3e-3 + 2.5e-5 * size + 8e-7 * n, memory + 600 * n
+        if loss == "corrected":
+            seconds, memory = seconds + 2e-3 + 1e-7 * size**2, memory + 40 * size**2
+        return Cost(seconds, memory, size)
+
+    # ---- The observations
+
+    def observe(self, loss: str, n: int, streams: Streams) -> tuple[Coordinates, Objective]:
+        size = self.truncation(loss, n)
+        count = self.signals_within(size)
+        indices, sizes = self.signals(count)
+        truth = np.zeros(size)
+        truth[indices.astype(int) - 1] = sizes
+        near = Coordinates(
+            np.arange(1.0, size + 1) ** -self.gamma, truth, self.energy_beyond(count)
+        )
+
+        if loss == "empirical":
+            return near, CosineSamples(*self.draw_samples(n, count, streams), size)
+        if loss == "corrected":
+            return near, self._corrected_objective(near, n, streams)
+        noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
+        objective = sequence_objective(truth, noise_scale, streams.data("noise"))
+        if self.samples_tail(loss, n):
+            return self._with_sampled_tail(near, objective.z, noise_scale, n, streams)
+        return near, objective
+
+    def draw_samples(self, n: int, simulated: int, streams: Streams) -> tuple[Array, Array]:
+        """Inputs, and labels from the whole truth, of which `simulated` signals lie within J."""
+        count = simulated if self.cut_truth else max(simulated, self.detectable_signals(n), 32)
+        indices, sizes = self.signals(count)
+        x = streams.data("inputs").random(n)
+        y = self.sigma * streams.data("noise").standard_normal(n)
+        for first in range(0, count, 16):
+            y += cosine.design(x, indices[first : first + 16]) @ sizes[first : first + 16]
+        # The remaining signals are tiny and oscillate far faster than any feature: they act as
+        # independent noise with their total energy.
+        remainder = math.sqrt(self.energy_beyond(count))
+        return x, y + remainder * streams.data("remainder").standard_normal(n)
+
+    def _corrected_objective(self, near: Coordinates, n: int, streams: Streams) -> Objective:
+        size = len(near.truth)
+        moments = streams.data("moments").standard_normal(2 * size - 2) / math.sqrt(2 * n)
+        # In samples, the truth beyond J adds to the label noise.
+        noise_scale = math.sqrt((self.sigma**2 + near.tail) / n)
+        noise = noise_scale * streams.data("noise").standard_normal(size)
+        return CorrectedSequence(np.append(1.0, moments), near.truth, noise)
+
+    def _with_sampled_tail(
+        self, near: Coordinates, z: Array, noise_scale: float, n: int, streams: Streams
+    ) -> tuple[Coordinates, Objective]:
+        inside = self.signals_within(len(z))
+        count = max(inside, self.detectable_signals(n))
+        indices, sizes = (values[inside:] for values in self.signals(count))
+        far_z = sequence_objective(sizes, noise_scale, streams.data("far signals")).z
+        nulls = far_nulls.draw_far_nulls(len(z), streams.data("far nulls"))
+        ones = np.ones(len(z) + len(sizes))
+        coordinates = Coordinates(
+            np.append(near.weights, np.append(indices, nulls.indices) ** -self.gamma),
+            np.concatenate([near.truth, sizes, np.zeros(len(nulls.noise))]),
+            self.energy_beyond(count),
+            np.append(ones, nulls.counts),
+            np.append(ones, nulls.multiplicity),
+            len(ones) + np.flatnonzero(nulls.counts + nulls.multiplicity == 0),
+        )
+        return coordinates, Sequence(np.concatenate([z, far_z, noise_scale * nulls.noise]))
+
+
+@lru_cache(maxsize=1024)
+def _initial_optimum(p: float, q: float, eps2: float) -> tuple[float, float]:
+    # The best cut follows a signal, near the one whose energy equals the cost of reaching it.
+    near = int((q * eps2) ** (-1 / (p + q)))
+    counts = np.arange(max(near - 8, 0), near + 9.0)
+    errors = eps2 * np.round(counts**q) + zeta(p + 1, counts + 1)
+    return float(np.round(counts[errors.argmin()] ** q)), float(errors.min())

@@ -1,0 +1,1 @@
+"""Single and multiple indices, with Hermite polynomials and the noise field."""

@@ -1,0 +1,272 @@
+"""What the single- and multi-index models share: f(x) = g(Wᵀx) for x ~ N(0, I_d).
+
+A frame holds the columns of W as its rows. The state is the link's coefficients g_r = √λ_r β_r,
+followed by the frame.
+"""
+
+import copy
+import math
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.fem import FeatureError, Spectrum
+from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.problem import Path, Problem
+from adaptive_features.core.quantities import Quantity, by_name
+from adaptive_features.core.streams import Streams
+from adaptive_features.models.directional import noise_field
+from adaptive_features.training.flow.integrator import integrate
+
+RECOVERED = 0.5  # the alignment from which a direction counts as found
+
+
+class Samples(NamedTuple):
+    inputs: Array  # d×n, so that loops over the samples vectorise
+    labels: Array
+
+
+def orthonormal(frames: Array) -> Array:
+    """Gram–Schmidt on the rows of each frame."""
+    rows: list[Array] = []
+    for row in np.moveaxis(frames, -2, 0):
+        for earlier in rows:
+            row = row - np.vecdot(row, earlier)[..., None] * earlier
+        rows.append(row / np.sqrt(np.vecdot(row, row))[..., None])
+    return np.stack(rows, axis=-2)
+
+
+class IndexFlow(Problem):
+    """`observation` is samples, a noise field, or an empty array for the population loss."""
+
+    def __init__(
+        self, gamma: float, link: Array, truth: Array, start: Array, observation: Samples | Array
+    ) -> None:
+        self.gamma, self.link, self.observation = gamma, link, observation
+        self.truth = np.ascontiguousarray(truth)
+        self.weights = np.exp(-gamma * self.degrees())
+        self.start = np.append(np.zeros(len(link)), start)
+
+    @abstractmethod
+    def degrees(self) -> Array:
+        """The Hermite degree of each link coefficient."""
+
+    @abstractmethod
+    def basis(self, frame: Array, inputs: Array) -> Array:
+        """The link's basis functions at d×n inputs, one in each row."""
+
+    @abstractmethod
+    def overlaps(self, angles: Array) -> Array:
+        """⟨basis_r(Wᵀx), basis_r(W*ᵀx)⟩ along a new last axis, from matrices WᵀW*."""
+
+    @abstractmethod
+    def literal_noise(self, field: Array, frame: Array) -> Array:
+        """⟨basis_r(Wᵀx), Σ ε_m H_m⟩ for each r."""
+
+    @abstractmethod
+    def spectrum_at(self, squared_cosines: Array) -> Spectrum:
+        """The feature map, which FEM sees only through the principal angles to W*."""
+
+    def split(self, states: Array) -> tuple[Array, Array]:
+        size = len(self.link)
+        frames = states[..., size:].reshape(*states.shape[:-1], *self.truth.shape)
+        return states[..., :size], orthonormal(frames)
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        if isinstance(self.observation, Samples) or self.observation.size:
+            return integrate(self.velocity, self.start, times, rtol=tolerance, atol=tolerance / 100)
+        # Without noise W stays in the span of W(0) and W*, whatever d is. Coefficients there
+        # start as small as d^(−r/2), hence the small absolute tolerance.
+        size = len(self.link)
+        frame = self.start[size:].reshape(self.truth.shape)
+        span = np.linalg.qr(np.vstack([self.truth, frame]).T).Q
+        reduced = self._within(span, frame)
+        path = integrate(
+            reduced.velocity,
+            reduced.start,
+            times,
+            rtol=tolerance,
+            atol=tolerance * 1e-5,
+            stop=reduced._has_converged,
+        )
+        frames = path.states[:, size:].reshape(-1, span.shape[1]) @ span.T
+        states = np.hstack([path.states[:, :size], frames.reshape(len(times), -1)])
+        return replace(path, states=states)
+
+    def _has_converged(self, state: Array) -> str | None:
+        """At the minimum, rounding would keep the steps short for as long as t is very large."""
+        missing = np.abs(np.abs(state[: len(self.link)]) - np.abs(self.link))
+        return "converged" if missing.max() < 1e-12 else None
+
+    def _within(self, span: Array, frame: Array) -> Self:
+        reduced = copy.copy(self)
+        reduced.truth = self.truth @ span
+        reduced.start = np.append(np.zeros(len(self.link)), frame @ span)
+        return reduced
+
+    def squared_cosines(self, frames: Array) -> Array:
+        """σ² for the singular values σ of WᵀW*, in ascending order."""
+        angles = frames @ self.truth.T
+        return np.clip(np.linalg.eigvalsh(angles @ angles.mT), 0, 1)
+
+    def spectrum(self, states: Array) -> Spectrum:
+        return self.spectrum_at(self.squared_cosines(self.split(states)[1]))
+
+    def risk(self, link: Array, frames: Array) -> Array:
+        overlaps = self.overlaps(frames @ self.truth.T)
+        missed = self.link**2 * np.maximum(1 - overlaps**2, 0)
+        return np.sum((link - overlaps * self.link) ** 2 + missed, axis=-1)
+
+    def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
+        link, frames = self.split(states)
+        at_truth = self.spectrum_at(np.ones(len(self.truth))).error(eps2).total
+        return {
+            "risk": self.risk(link, frames),
+            "alignment": self.squared_cosines(frames)[:, 0],
+            "excess_fem": error.total - at_truth,
+            "link_coefficients": link,
+        }
+
+    def coefficients(self, states: Array) -> Array:
+        link, frames = self.split(states)
+        return np.hstack([link, frames.reshape(len(states), -1)])
+
+    def is_stuck(self, path: Path) -> bool:
+        return bool(self.squared_cosines(self.split(path.states[-1])[1])[0] < RECOVERED)
+
+    def to_parameters(self, state: Array) -> Array:
+        return np.append(state[: len(self.link)] / np.sqrt(self.weights), state[len(self.link) :])
+
+    def to_state(self, parameters: Array) -> Array:
+        size = len(self.link)
+        return np.append(parameters[:size] * np.sqrt(self.weights), parameters[size:])
+
+    def loss(self, parameters: Array) -> float:
+        """Constant off the manifold, so that its plain gradient is the Riemannian one."""
+        link, frame = self.split(self.to_state(parameters))
+        if isinstance(self.observation, Samples):
+            predictions = link @ self.basis(frame, self.observation.inputs)
+            return 0.5 * np.mean((self.observation.labels - predictions) ** 2)
+        noise = link @ self.literal_noise(self.observation, frame) if self.observation.size else 0
+        return float(0.5 * self.risk(link, frame) - noise)
+
+    def invariants(self, parameters: Array) -> Array:
+        frame = parameters[len(self.link) :].reshape(self.truth.shape)
+        return (frame @ frame.T).ravel()
+
+
+class IndexModel(Model):
+    tolerance: ClassVar[float] = 1e-7
+    variables: ClassVar[dict[str, Quantity]] = by_name(
+        Quantity("alignment", "least squared singular value of WᵀW*; ρ² for a single index"),
+        Quantity("excess_fem", "FEM minus FEM at the true direction"),
+        Quantity(
+            "link_coefficients", "coefficients of the learned link", dims=("step", "link_term")
+        ),
+    )
+
+    sigma: float = Field(0.5, ge=0, le=1e6, description="standard deviation of the label noise")
+    d: int = Field(10, ge=2, le=1_000_000, description="input dimension")
+    degree: int = Field(4, ge=1, le=24, description="highest Hermite degree that trains")
+    gamma: float = Field(0.5, gt=0, le=10, description="decay of the weights e^(−γ·degree)")
+    alpha: float = Field(2, gt=0, le=50, description="link term r is ∝ r^−(α+1)/2, at unit norm")
+    link: tuple[float, ...] | None = Field(
+        None, description="link coefficients from r = 0, in place of the power law"
+    )
+    start: Literal["independent", "common"] = Field(
+        "independent", description="uniform for each run, or one start with overlap d^−½ for all"
+    )
+
+    @property
+    @abstractmethod
+    def directions(self) -> int:
+        """p, the number of indices."""
+
+    @property
+    @abstractmethod
+    def information_exponent(self) -> int: ...
+
+    @abstractmethod
+    def true_link(self) -> Array:
+        """The coefficients g*_r of the terms that train."""
+
+    @abstractmethod
+    def build_flow(
+        self, truth: Array, start: Array, observation: Samples | Array, eps2: float
+    ) -> IndexFlow:
+        """The flow from a given start, on a given observation."""
+
+    def _link(self, first_term: int, terms: int) -> Array:
+        if self.link is not None:
+            return np.pad(np.array(self.link, dtype=float), (0, terms - len(self.link)))
+        link = np.zeros(terms)
+        link[first_term:] = np.arange(first_term, terms) ** (-(self.alpha + 1) / 2)
+        return link / np.linalg.norm(link)
+
+    def _validate_link(self, first_term: int, terms: int) -> None:
+        if self.link is None and first_term >= terms:
+            raise ValueError(f"the information exponent exceeds degree={self.degree}")
+        if self.link is not None and (len(self.link) > terms or not any(self.link[1:])):
+            raise ValueError(
+                f"with degree={self.degree}, `link` has at most {terms} coefficients, and one "
+                "after the first must not be zero"
+            )
+
+    def flow(self, loss: str, n: int, streams: Streams) -> Problem:
+        # Every law here is rotation invariant, so W* may be the first axes.
+        truth = np.eye(self.directions, self.d)
+        flow = self.build_flow(
+            truth, self._draw_start(truth, streams), np.zeros(0), self.noise_level(n)
+        )
+        if loss == "sequence":
+            scales = noise_field.normalisers(self.d, self.degree)
+            noise = streams.data("noise").standard_normal(len(scales))
+            flow.observation = self.sigma / math.sqrt(n) * scales * noise
+        elif loss == "empirical":
+            inputs = streams.data("inputs").standard_normal((self.d, n))
+            noise = self.sigma * streams.data("noise").standard_normal(n)
+            flow.observation = Samples(inputs, flow.link @ flow.basis(truth, inputs) + noise)
+        return flow
+
+    def _draw_start(self, truth: Array, streams: Streams) -> Array:
+        common = self.start == "common"
+        gaussian = streams.start(common=common).standard_normal(truth.T.shape).T
+        if not common:
+            return orthonormal(gaussian)
+        elsewhere = orthonormal(gaussian - gaussian @ truth.T @ truth)
+        return truth / math.sqrt(self.d) + math.sqrt(1 - 1 / self.d) * elsewhere
+
+    def check(self, loss: str, n: int, save: Collection[str]) -> None:
+        size, limit = noise_field.field_size(self.d, self.degree), noise_field.MAX_COEFFICIENTS
+        if loss == "sequence" and size > limit:
+            gigabytes = noise_field.BYTES_PER_COEFFICIENT / 1e9
+            raise UserError(
+                f"the noise field at d={self.d}, degree={self.degree} has {size:,} coefficients "
+                f"({size * gigabytes:,.1f} GB); the limit is {limit:,} ({limit * gigabytes:.1f} "
+                "GB). Lower d or degree, or use the empirical loss."
+            )
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        size = self.d * self.directions + self.degree + 1
+        seconds, memory = 3e-3 + 1e-8 * steps * size, 60.0 * steps * size
+        evaluations = 600 + 10 * size
+        if loss == "sequence":
+            field = noise_field.field_size(self.d, self.degree)
+            seconds += evaluations * 1e-9 * field * self.directions**2
+            memory += noise_field.BYTES_PER_COEFFICIENT * field + 16 * size**2
+        if loss == "empirical":
+            seconds += evaluations * 4e-10 * n * size
+            memory += 16 * n * (size + 10) + 16 * size**2
+        return Cost(seconds, memory, size)
+
+    def compile(self) -> None:
+        truth = np.eye(self.directions, self.directions + 1)
+        for observation in (np.zeros(0), Samples(np.ones((truth.shape[1], 2)), np.ones(2))):
+            flow = self.build_flow(truth, truth, observation, 1.0)
+            flow.velocity(flow.start)

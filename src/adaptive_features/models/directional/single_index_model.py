@@ -1,0 +1,176 @@
+"""The single-index model: Φ_w(x) = (√λ_r H_r(⟨w, x⟩)) of (20), trained on the sphere by (21)."""
+
+import math
+from collections.abc import Collection
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import zeta
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.compiled import add_scaled, dot, kernel, normalise
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.fem import Spectrum
+from adaptive_features.core.model import Cost
+from adaptive_features.models.directional.index import IndexFlow, IndexModel, Samples, orthonormal
+from adaptive_features.models.directional.noise_field import field_and_gradient, literal_field
+from adaptive_features.models.directional.polynomials import evaluate, fit_link, hermite
+
+TILE = 512  # samples handled at once, so that the work arrays stay in the fastest cache
+
+
+class SingleIndex(IndexModel):
+    """One learned direction and its link, (21)."""
+
+    r0: int = Field(1, ge=1, description="information exponent: the link's first term")
+    infinite_link: bool = Field(
+        False, description="the power law goes on past `degree`; FEM and risk count those terms"
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self._validate_link(self.r0, self.degree + 1)
+        if self.infinite_link and self.link is not None:
+            raise ValueError("give `link` or `infinite_link`, not both")
+        return self
+
+    @property
+    def directions(self) -> int:
+        return 1
+
+    @property
+    def information_exponent(self) -> int:
+        return int(np.flatnonzero(self.true_link()[1:])[0]) + 1
+
+    def true_link(self) -> Array:
+        link = self._link(self.r0, self.degree + 1)
+        return link * math.sqrt(1 - self._energy_beyond(self.degree))
+
+    def _energy_beyond(self, degree: int) -> float:
+        if not self.infinite_link:
+            return 0.0
+        return float(zeta(self.alpha + 1, degree + 1) / zeta(self.alpha + 1, self.r0))
+
+    def _counted_degree(self, eps2: float) -> int:
+        """Beyond this degree every (g*_r)² is below ε², so FEM never keeps one."""
+        if not self.infinite_link:
+            return self.degree
+        last = (eps2 * zeta(self.alpha + 1, self.r0)) ** (-1 / (self.alpha + 1))
+        return max(self.degree, math.ceil(last))
+
+    def build_flow(
+        self, truth: Array, start: Array, observation: Samples | Array, eps2: float
+    ) -> IndexFlow:
+        flow = SingleIndexFlow(self.gamma, self.true_link(), truth, start, observation)
+        if self.infinite_link:
+            counted = self._counted_degree(eps2)
+            power_law = np.arange(self.degree + 1.0, counted + 1) ** -(self.alpha + 1)
+            flow.untrained_energy = power_law / zeta(self.alpha + 1, self.r0)
+            flow.tail = self._energy_beyond(counted)
+        return flow
+
+    def inner_products(self, coefficients: Array) -> Array:
+        """⟨f, f′⟩ = Σ g_r g′_r ⟨w, w′⟩^r, summed by Horner's rule."""
+        links = coefficients[:, : self.degree + 1]
+        directions = orthonormal(coefficients[:, None, self.degree + 1 :])[:, 0]
+        cosines = directions @ directions.T
+        products = np.zeros_like(cosines)
+        for term in links.T[::-1]:
+            products *= cosines
+            products += np.outer(term, term)
+        return products
+
+    def check(self, loss: str, n: int, save: Collection[str]) -> None:
+        super().check(loss, n, save)
+        if self.infinite_link and loss == "empirical":
+            raise UserError("an infinite link needs the population or sequence loss")
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        cost = super().cost(loss, n, steps)
+        entries = steps * self._counted_degree(self.noise_level(n))
+        return Cost(cost.seconds + 2e-8 * entries, cost.memory + 80 * entries, cost.coefficients)
+
+
+class SingleIndexFlow(IndexFlow):
+    untrained_energy = np.zeros(0)  # (g*_r)² of the degrees that FEM counts but that never move
+    tail = 0.0  # the link's energy beyond those
+
+    def degrees(self) -> Array:
+        return np.arange(len(self.link))
+
+    def velocity(self, state: Array) -> Array:
+        if isinstance(self.observation, Samples):
+            polynomials = hermite(len(self.link) - 1)
+            return _empirical_velocity(state, self.weights, *self.observation, *polynomials)
+        return _sequence_velocity(state, self.weights, self.link, self.truth, self.observation)
+
+    def basis(self, frame: Array, inputs: Array) -> Array:
+        a, b, _ = hermite(len(self.link) - 1)
+        return evaluate(frame[0] @ inputs, a, b)
+
+    def overlaps(self, angles: Array) -> Array:
+        return angles[..., 0] ** self.degrees()
+
+    def literal_noise(self, field: Array, frame: Array) -> Array:
+        return literal_field(field, frame[0], len(self.link) - 1)
+
+    def risk(self, link: Array, frames: Array) -> Array:
+        return super().risk(link, frames) + self.untrained_energy.sum() + self.tail
+
+    def spectrum_at(self, squared_cosines: Array) -> Spectrum:
+        """(63) to (65): the features of degree r capture ρ^2r of (g*_r)²."""
+        energy = np.append(self.link**2, self.untrained_energy)
+        degrees = np.arange(len(energy))
+        captured = squared_cosines**degrees
+        weights = np.exp(-np.minimum(self.gamma * degrees, 700))  # positive, without underflow
+        projection = (1 - captured) @ energy + self.tail
+        return Spectrum(weights, captured * energy, projection, ranking=-degrees)
+
+
+@kernel
+def _sequence_velocity(
+    state: Array, weights: Array, true_link: Array, truth: Array, field: Array
+) -> Array:
+    """(83) and (84). Without a field they are the population flow (75)."""
+    link, w = state[: weights.size], state[weights.size :].copy()
+    normalise(w)
+    rho = dot(w, truth[0])
+    link_descent, w_descent = field_and_gradient(field, w, link)
+    pull, power, slope = 0.0, 1.0, 0.0  # power = ρ^r, slope = rρ^(r−1)
+    for r in range(link.size):
+        link_descent[r] += power * true_link[r] - link[r]
+        pull += slope * true_link[r] * link[r]
+        power, slope = power * rho, slope * rho + power
+    add_scaled(w_descent, pull, truth[0])
+    return _on_sphere(link_descent, w_descent, weights, w)
+
+
+@kernel
+def _empirical_velocity(
+    state: Array, weights: Array, x: Array, y: Array, a: Array, b: Array, derivatives: Array
+) -> Array:
+    link, w = state[: weights.size], state[weights.size :].copy()
+    normalise(w)
+    link_descent, w_descent = np.zeros(link.size), np.zeros(w.size)
+    for first in range(0, y.size, TILE):
+        last = min(first + TILE, y.size)
+        u = np.zeros(last - first)
+        for j in range(w.size):
+            add_scaled(u, w[j], x[j, first:last])
+        in_link, in_u = fit_link(u, y[first:last], link, a, b, derivatives)
+        add_scaled(link_descent, 1 / y.size, in_link)
+        for j in range(w.size):
+            w_descent[j] += dot(in_u, x[j, first:last]) / y.size
+    return _on_sphere(link_descent, w_descent, weights, w)
+
+
+@kernel
+def _on_sphere(link_descent: Array, w_descent: Array, weights: Array, w: Array) -> Array:
+    velocity = np.empty(weights.size + w.size)
+    for r in range(weights.size):
+        velocity[r] = weights[r] * link_descent[r]
+    radial = dot(w_descent, w)
+    for j in range(w.size):
+        velocity[weights.size + j] = w_descent[j] - radial * w[j]
+    return velocity

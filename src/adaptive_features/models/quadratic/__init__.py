@@ -1,0 +1,1 @@
+"""The poster's network, its losses and its theory."""

@@ -1,1 +1,0 @@
-"""From a configuration to jobs, and from finished jobs to published results."""

@@ -1,0 +1,1 @@
+"""What a user can ask of runs in a notebook."""

@@ -1,0 +1,72 @@
+"""A block of runs as a self-describing dataset, and as a NetCDF file."""
+
+import json
+import platform
+import tempfile
+from collections import Counter
+from functools import cache
+from importlib.metadata import version
+
+import numpy as np
+import xarray as xr
+
+from adaptive_features.core.model import Model
+from adaptive_features.core.quantities import RECORDED
+from adaptive_features.core.simulation import Cell, simulate_block
+from adaptive_features.store.files import FORMAT_VERSION, Store
+from adaptive_features.version import __version__
+
+SEED = {"long_name": "index of the run"}
+TIME = {"long_name": "training time"}
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    libraries = ("numpy", "scipy", "numba", "finufft", "xarray", "netCDF4")
+    own = {"adaptive-features": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in libraries}
+
+
+@cache
+def load_libraries() -> None:
+    """All that the first write would load, for a process that others are forked from."""
+    library_versions()
+    with tempfile.TemporaryDirectory() as folder:
+        xr.Dataset({"a": ("b", ["c"])}, {"b": [0]}).to_netcdf(f"{folder}/a.nc", engine="netcdf4")
+        xr.load_dataset(f"{folder}/a.nc", engine="netcdf4")
+
+
+def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> xr.Dataset:
+    """Simulate `runs`, and say in the attributes all that determines them."""
+    described = RECORDED | cell.model.variables
+    variables = {
+        key: (("seed", *described[key].dims), values, {"long_name": described[key].long_name})
+        for key, values in simulate_block(cell, runs).items()
+    }
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "model": name,
+        "parameters": cell.model.model_dump_json(),
+        "loss": cell.loss,
+        "n": cell.n,
+        "eps2": cell.model.noise_level(cell.n),
+        "root_seed": cell.seed,
+        "replicate": cell.replicate,
+        "tolerance": cell.tolerance,
+        "random_truth": int(cell.model.random_truth),
+        "euclidean": int(type(cell.model).inner_products is Model.inner_products),
+        "code_fingerprint": fingerprint,
+        "library_versions": json.dumps(library_versions()),
+    }
+    coordinates = {"seed": ("seed", np.array(runs), SEED), "time": ("step", cell.times, TIME)}
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+def write_trajectory(store: Store, name: str, block: xr.Dataset) -> None:
+    """The seal repeats how the runs ended, so that counting them opens no NetCDF file."""
+    outcomes = Counter(block["status"].values.tolist())
+    outcomes["stuck"] = int(block["stuck"].sum())
+    failures = Counter(block["stop_reason"].values[block["status"].values != "ok"].tolist())
+    versions = json.loads(block.attrs["library_versions"])
+    with store.writing(name, outcomes=outcomes, failures=failures, versions=versions) as temporary:
+        block.to_netcdf(temporary, engine="netcdf4")

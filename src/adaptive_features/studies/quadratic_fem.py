@@ -1,0 +1,31 @@
+"""FEM of a quadratic network's tangent features along training, which joins the two papers."""
+
+from adaptive_features.core.labels import join
+from adaptive_features.core.study import Role, Study
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import below
+from adaptive_features.store.experiments import Experiment, all_series
+from adaptive_features.studies.common import curves
+from adaptive_features.studies.common.findings import Findings, setting
+
+STUDY = Study(
+    "FEM of the quadratic network's tangent features along training.",
+    roles={"experiments": Role(models=("quadratic",))},
+)
+
+
+def analyse(findings: Findings, experiments: list[Experiment]) -> None:
+    for series in all_series(experiments):
+        panel = findings.panel(join(series.title(), f"{series.loss} loss"), "time", "error")
+        for runs in series.runs:
+            curves.add_mean(panel, runs, "fem", runs.label, "FEM")
+            curves.add_mean(panel, runs, "risk", runs.label, "risk")
+        runs = series.runs[-1]
+        panel.level(estimates.complete(runs["plateau"]).mean(), "", "plateau of (2)")
+        findings.claim(
+            "fem_falls",
+            "Ours",
+            "Training lowers the FEM of the tangent features: mean of final over initial",
+            below(estimates.mean(runs["fem"][:, -1] / runs["fem"][:, 0]), 1),
+            setting(series, runs),
+        )

@@ -1,0 +1,201 @@
+"""What rank costs: the poster's (2), its last two findings, and its first question."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.labels import equation, join
+from adaptive_features.core.quantities import Quantity
+from adaptive_features.core.study import Role, Study
+from adaptive_features.questions.sample_complexity import estimate_samples, samples_needed
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.verdicts import at_most, below, equals
+from adaptive_features.store.experiments import Experiment, Series, all_series, sweeps_over
+from adaptive_features.studies.common.findings import Findings, Panel, setting, stacked
+from adaptive_features.studies.common.quadratic_risks import (
+    RECOVERED,
+    THRESHOLD_TOLERANCE,
+    across_correlations,
+    has_plateau,
+    relative_plateau,
+    relative_risk,
+)
+
+LOW_CORRELATION = 0.3
+NEAR_PLATEAU = 0.1  # relative risk above the plateau that counts as having arrived
+
+
+STUDY = Study(
+    "What rank costs: the plateau beside (2), the samples needed for a target risk, and low-"
+    "rank training beside compressing a trained full-rank student.",
+    roles={
+        "plateau": Role(
+            "the plateaus",
+            models=("quadratic",),
+            losses=("population",),
+            sweeps=("r",),
+            takes=lambda each, _: "population" in each.losses,
+        ),
+        "trained": Role(
+            "the samples needed",
+            models=("quadratic",),
+            losses=("empirical",),
+            sweeps=("r",),
+            takes=lambda each, _: "empirical" in each.losses,
+        ),
+    },
+    axes=(Quantity("samples_needed", label="samples needed"),),
+    options={"target": Annotated[float, Field(gt=0)]},
+)
+
+
+def analyse(
+    findings: Findings, plateau: list[Experiment], trained: list[Experiment], target: float = 0.3
+) -> None:
+    for sweep in sweeps_over(all_series(plateau, "population"), "r"):
+        _add_plateau(findings, sweep)
+    students = all_series(trained, "empirical")
+    title = f"target: risk {target:g} Var f*"
+    for key, other in (("phi", "r"), ("r", "phi")):
+        for sweep in sweeps_over(students, key):
+            label = join(
+                equation(other, getattr(sweep[0].model, other)), sweep[0].label("phi", "r")
+            )
+            panel = findings.panel(title, key, "samples_needed")
+            _add_samples(panel, sweep, key, [target] * len(sweep), label)
+    for sweep in sweeps_over(students, "phi"):
+        if has_plateau(sweep[0]):
+            own = [2 * relative_plateau(series).mean() for series in sweep]
+            panel = findings.panel("target: twice the own plateau", "phi", "samples_needed")
+            _add_samples(panel, sweep, "phi", own, sweep[0].label("phi"))
+        if len(sweep) > 1:
+            _claim_correlation_helps(findings, sweep)
+    for sweep in sweeps_over(students, "r"):
+        _add_compression(findings, sweep)
+        if sweep[0].model.phi == min(series.model.phi for series in students):
+            _claim_hard_threshold(findings, sweep)
+
+
+def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
+    sweep = list(filter(has_plateau, sweep))
+    if not sweep:
+        return
+    ranks, label = [series.model.r for series in sweep], sweep[0].label("r")
+    reached = np.array([relative_risk(series)[-1] for series in sweep])
+    predicted = np.array([relative_plateau(series) for series in sweep])
+    panel = findings.panel("plateau", "r", "relative_risk")
+    origins = [series.runs[-1] for series in sweep]
+    panel.add(
+        ranks,
+        estimates.mean(estimates.complete(reached)),
+        label,
+        "population flow",
+        mark="dots",
+        origin=origins,
+    )
+    panel.add(ranks, estimates.complete(predicted).mean(axis=1), label, "equation (2)")
+    gap = estimates.mean(np.abs(reached / predicted - 1).max(axis=0))
+    converged = all(np.all(runs["stop_reason"] == "stationary") for runs in origins)
+    findings.claim(
+        "optimal_student",
+        "Poster, (2)",
+        "The population flow ends at the risk of (2): mean of each run's worst relative gap",
+        at_most(gap.only_if(converged), 0.01),
+        join(sweep[0].experiment.name, label, f"r = {ranks[0]}…{ranks[-1]}"),
+    )
+
+
+def _add_samples(
+    panel: Panel, sweep: list[Series], key: str, targets: list[float], label: str
+) -> None:
+    found = [
+        estimate_samples(
+            series.n, estimates.complete(relative_risk(series)), relative_plateau(series), target
+        )
+        for series, target in zip(sweep, targets, strict=True)
+    ]
+    x = [getattr(series.model, key) for series in sweep]
+    needed = stacked(estimates.Estimate(*each[:3]) for each in found)
+    panel.add(x, needed, label, mark="points", origin=[tuple(series.runs) for series in sweep])
+    for position, each in zip(x, found, strict=True):
+        if each.n == np.inf:
+            panel.add(position, np.nan, label, each.status, mark="beyond")
+    panel.add(np.nan, sweep[0].model.hard_threshold, "", "n_c of (1)", mark="threshold")
+
+
+def _add_compression(findings: Findings, sweep: list[Series]) -> None:
+    """Each low rank, trained as such, beside the full-rank student cut to that rank."""
+    full = sweep[-1]
+    if full.model.r < min(full.model.d, full.model.neurons):
+        return
+    panel = findings.panel(join("trained low or compressed", full.label("r")), "n", "relative_risk")
+    variance = full.stack("teacher_variance")
+    for series in sweep[:-1]:
+        label = equation("r", series.model.r)
+        panel.against_n(series, relative_risk(series), estimates.mean, label, "trained at rank r")
+        for name, line in (
+            ("truncated_risk", "truncated"),
+            ("shifted_risk", "truncated, shifted by (2)"),
+        ):
+            risk = full.stack(name, series.model.r - 1) / variance
+            panel.add(
+                full.n, estimates.mean(estimates.complete(risk)), label, line, origin=full.runs
+            )
+
+
+def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
+    low, high = sweep[0], sweep[-1]
+    samples = relative_risk(low), relative_plateau(low), relative_risk(high), relative_plateau(high)
+
+    def ratio(*resampled: Array, own_plateau: bool) -> Array:
+        low_risk, low_plateau, high_risk, high_plateau = resampled
+        target = high_target = low_plateau.mean(axis=-1) + NEAR_PLATEAU
+        if own_plateau:
+            target, high_target = 2 * low_plateau.mean(axis=-1), 2 * high_plateau.mean(axis=-1)
+        return samples_needed(high.n, high_risk, high_target) / samples_needed(
+            low.n, low_risk, target
+        )
+
+    goals = {
+        "same_target": f"a common target, {NEAR_PLATEAU:g} Var f* above the lowest φ's plateau"
+    }
+    if has_plateau(low):
+        goals["own_plateau"] = "twice each φ's own plateau"
+    for key, goal in goals.items():
+        estimate = estimates.bootstrap(partial(ratio, own_plateau=key == "own_plateau"), *samples)
+        findings.claim(
+            f"correlation_helps_{key}",
+            "Poster, finding 3",
+            f"Correlation reduces the samples needed for {goal}: "
+            "n at the highest φ over n at the lowest",
+            below(estimate, 1),
+            across_correlations(sweep),
+            met=low.model.is_low_rank,
+        )
+
+
+def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
+    """At the highest rank, which the finding is about, and at the highest low rank."""
+    low_ranks = [series for series in sweep if series.model.is_low_rank]
+    for series in dict.fromkeys([*low_ranks[-1:], sweep[-1]]):
+        exact = not has_plateau(series)
+
+        def needed(
+            risk: Array, plateau: Array, series: Series = series, exact: bool = exact
+        ) -> Array:
+            target = RECOVERED if exact else 2 * plateau.mean(axis=-1)
+            return samples_needed(series.n, risk, target) / series.model.hard_threshold
+
+        goal = f"risk {RECOVERED:g} Var f*" if exact else "twice the plateau"
+        estimate = estimates.bootstrap(needed, relative_risk(series), relative_plateau(series))
+        findings.claim(
+            "hard_threshold",
+            "Poster, finding 4",
+            f"At low correlation and high rank, n_c samples are needed: n for {goal}, over n_c",
+            equals(estimate, 1, THRESHOLD_TOLERANCE),
+            setting(series),
+            met=series.model.phi <= LOW_CORRELATION and series.model.sigma == 0,
+        )

@@ -1,0 +1,1 @@
+"""How parameters move, and when they stop."""

@@ -1,0 +1,1 @@
+"""Gradient flow, and the solvers that models follow it with."""

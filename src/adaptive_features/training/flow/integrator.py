@@ -1,0 +1,97 @@
+"""The one integrator: SciPy's LSODA, which turns implicit when the flow turns stiff.
+
+A coupled flow too large for any Jacobian matrix gets a Chebyshev method, behind the same call.
+"""
+
+import itertools
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.integrate import ode
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.problem import Path
+from adaptive_features.training.flow.chebyshev import Chebyshev
+
+MAX_STEPS = 200_000  # between two recorded times
+
+
+class _Exhausted(Exception):
+    """Carries the state at which the evaluations ran out."""
+
+
+def integrate(
+    velocity: Callable[[Array], Array],
+    start: Array,
+    times: Array,
+    *,
+    rtol: float,
+    atol: float,
+    jacobian: Callable[[Array], Array] | None = None,
+    diagonal: bool = False,
+    matrix_free: bool = False,
+    stop: Callable[[Array], str | None] | None = None,
+    max_evaluations: int | None = None,
+) -> Path:
+    """Solve state′ = velocity(state) from `start` at times[0] = 0.
+
+    `jacobian` may be approximate, since it only steers Newton's iteration. With `diagonal` it
+    returns the diagonal alone. Without it, LSODA takes finite differences. With `matrix_free` no
+    Jacobian is ever formed. `stop` sees the state at t = 1, 2, 4, … and ends the run by returning
+    a reason. A run that needs more than `max_evaluations` of the velocity fails.
+    """
+    if max_evaluations is not None:
+        velocity = _limited(velocity, max_evaluations)
+    solver: ode | Chebyshev
+    if matrix_free:
+        solver = Chebyshev(velocity, start, rtol, atol)
+    else:
+        band = {"lband": 0, "uband": 0} if diagonal else {}
+        solver = ode(
+            lambda _, state: velocity(state),
+            None if jacobian is None else lambda _, state: np.atleast_2d(jacobian(state)),
+        )
+        solver.set_integrator("lsoda", rtol=rtol, atol=atol, nsteps=MAX_STEPS, **band)
+        solver.set_initial_value(start, 0.0)
+
+    checks = set() if stop is None else set(2.0 ** np.arange(np.log2(max(times[-1], 1))))
+    states = np.full((len(times), len(start)), np.nan)
+    states[0] = start
+    step = 1
+    # LSODA only warns when it fails, and a rejected trial step may overflow harmlessly.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", message="lsoda")
+        for time in sorted(checks.union(times[1:].tolist())):
+            try:
+                state = solver.integrate(time)
+            except _Exhausted as exhausted:
+                return _failure(states, *exhausted.args)
+            if not solver.successful():
+                return _failure(states, state)
+            if time == times[step]:
+                states[step] = state
+                step += 1
+            if stop is not None and time in checks and (reason := stop(state)):
+                states[step:] = state
+                return _unless_diverged(Path(states, "ok", reason, time))
+    return _unless_diverged(Path(states))
+
+
+def _limited(velocity: Callable[[Array], Array], limit: int) -> Callable[[Array], Array]:
+    evaluations = itertools.count(1)
+
+    def limited(state: Array) -> Array:
+        if next(evaluations) > limit:
+            raise _Exhausted(state.copy())
+        return velocity(state)
+
+    return limited
+
+
+def _failure(states: Array, last: Array) -> Path:
+    return Path(states, "failed", "stalled" if np.isfinite(last).all() else "diverged")
+
+
+def _unless_diverged(path: Path) -> Path:
+    return path if np.isfinite(path.states).all() else Path(path.states, "failed", "diverged")

@@ -1,0 +1,1 @@
+"""From a configuration to Snakemake's jobs, and from finished jobs to a report."""

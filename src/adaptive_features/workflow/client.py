@@ -1,0 +1,18 @@
+"""Have the server run one job: `python client.py FOLDER ARGUMENT ...`.
+
+It imports next to nothing, since its start is what a job costs.
+"""
+
+import _socket
+import os
+import sys
+
+if __name__ == "__main__":
+    os.chdir(sys.argv[1])  # a socket's path must be short
+    connection = _socket.socket(_socket.AF_UNIX)
+    connection.connect("socket")
+    request = "\0".join(sys.argv[2:]).encode()
+    output = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, (1).to_bytes(4, sys.byteorder))
+    connection.sendmsg([request], [output])
+    answer = connection.recv(1)
+    sys.exit(answer[0] if answer else "the job was killed, perhaps for lack of memory")

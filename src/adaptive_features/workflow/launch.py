@@ -1,0 +1,115 @@
+"""Start Snakemake on a frozen plan, show its progress, and say how it ended."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from adaptive_features import _BUNDLE, SNAKEFILE
+from adaptive_features.core.errors import UserError
+from adaptive_features.workflow import inventory, slurm, workspace
+from adaptive_features.workflow.freeze import freeze, key_of
+from adaptive_features.workflow.jobs import Work
+
+
+def execute(
+    work: Work, *, cores: int | None, on_slurm: bool, force: bool, arguments: Sequence[str]
+) -> bool:
+    """Call with the folder's lock held. False if `arguments` made it a dry run or the like."""
+    root, plan = work.store.root, freeze(work)
+    command = ["--snakefile", SNAKEFILE, *["--forceall"] * force]
+    if on_slurm:
+        command += ["--profile", str(_BUNDLE / "profiles/slurm"), "--local-cores", str(cores or 1)]
+    else:
+        command += ["--cores", str(cores or "all")]
+    log = root / "logs/snakemake.log"
+    log.parent.mkdir(exist_ok=True)
+    seconds = {key_of(job.outputs[0]): job.seconds for job in inventory.due(work, force=force)}
+    failed = _run_snakemake([*command, *arguments], plan, seconds, None if arguments else log)
+
+    worked = plan.with_name("progress").exists()
+    problems = (
+        inventory.conclude(work, plan) if worked or not arguments else slurm.refusal(plan.parent)
+    )
+    if failed or not (arguments or all(map(work.store.is_sound, work.required))):
+        if shutil.disk_usage(root).free < 10e6:
+            problems.append("The disk is full.")
+        where = "See Snakemake's output above." if arguments else f"Snakemake's log: {log}"
+        lines = problems or ["the run did not finish"]
+        raise UserError("\n".join([*lines, f"Finished results are kept. {where}"]))
+    return worked
+
+
+def _environment(plan: Path) -> dict[str, str]:
+    # A site's profile is meant for other workflows. One can still be named after `--`.
+    environment = {key: value for key, value in os.environ.items() if key != "SNAKEMAKE_PROFILE"}
+    # Snakemake changes folder, so a relative entry would lose its meaning.
+    if entries := environment.get("PYTHONPATH"):
+        absolute = (str(Path(entry).absolute()) for entry in entries.split(os.pathsep))
+        environment["PYTHONPATH"] = os.pathsep.join(absolute)
+    cache = Path(environment.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+    existing = next(folder for folder in (cache, *cache.parents) if folder.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        environment["XDG_CACHE_HOME"] = str(plan.parents[2] / "cache")
+    # Last, so that it serves only a machine without its own `which`.
+    environment["PATH"] = os.pathsep.join([*os.get_exec_path(), str(_BUNDLE / "workflow/bin")])
+    return environment | {workspace.plan_variable(""): str(plan)}
+
+
+def _run_snakemake(
+    arguments: list[str], plan: Path, seconds: dict[str, float], log: Path | None
+) -> int:
+    watched, lifeline = os.pipe()
+    engine = [sys.executable, "-P", "-m", "adaptive_features.workflow.engine", str(watched)]
+    with (log or Path(os.devnull)).open("w") as output:
+        snakemake = subprocess.Popen(
+            [*engine, *arguments],
+            cwd=plan.parents[3],
+            env=_environment(plan),
+            stdin=subprocess.DEVNULL,
+            stdout=log and output,
+            stderr=log and output,
+            pass_fds=[watched],
+            start_new_session=True,
+        )
+    os.close(watched)
+    try:
+        _show_progress(snakemake, plan.with_name("progress"), seconds if log else {})
+    except KeyboardInterrupt:
+        # Every file is whole or absent, so there is nothing to wait for.
+        os.killpg(snakemake.pid, signal.SIGKILL)
+        snakemake.wait()
+        slurm.cancel(plan.parent)
+        raise
+    finally:
+        os.close(lifeline)
+    return snakemake.returncode
+
+
+def _show_progress(
+    snakemake: "subprocess.Popen[bytes]", progress: Path, seconds: dict[str, float]
+) -> None:
+    """The bar counts the jobs' estimated time, so that its forecast holds."""
+    with tqdm(
+        total=sum(seconds.values()),
+        bar_format="{percentage:3.0f}% |{bar:30}| {desc}, {elapsed}, {remaining} to go",
+        desc=f"0/{len(seconds)} jobs",
+        mininterval=0.5 if sys.stderr.isatty() else 15,
+        miniters=0,
+        smoothing=0,
+        disable=not seconds,
+    ) as bar:
+        while snakemake.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                snakemake.wait(0.5)
+            with suppress(FileNotFoundError):
+                done = seconds.keys() & progress.read_text().split()
+                bar.set_description_str(f"{len(done)}/{len(seconds)} jobs", refresh=False)
+                bar.n = min(sum(seconds[key] for key in done), bar.total or 0)
+            bar.update(0)

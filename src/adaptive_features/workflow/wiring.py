@@ -1,0 +1,162 @@
+"""What the Snakefile sees: a frozen plan, as functions of a rule's wildcards."""
+
+import atexit
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from snakemake.settings.types import DeploymentMethod
+
+from adaptive_features import _PACKAGE
+from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.store.files import Store
+from adaptive_features.workflow import server, slurm, workspace
+
+
+class Wiring:
+    def __init__(self, workflow: Any, config: Mapping[str, Any], *, is_module: bool) -> None:
+        self.workflow = workflow
+        try:
+            self._find_plan(config, is_module)
+        except UserError as error:
+            sys.exit(f"error: {error}")
+        slurm.await_files(self.file.exists)
+        frozen = json.loads(self.file.read_bytes())
+        self.jobs, self.copies, execution = frozen["jobs"], frozen["copies"], frozen["execution"]
+        self.figures, self.threads = frozen["publication"]["figures"], execution["threads"]
+        self.slurm = {key: value for key, value in execution.items() if key.startswith("slurm_")}
+        self.formats = next(
+            [Path(path).suffix for path in job["outputs"]]
+            for job in self.jobs.values()
+            if job["stage"] == "draw"
+        )
+        # A deleted intermediate is made again only if it is a target.
+        self.cached = [self.at(path) for job in self.jobs.values() for path in job["outputs"]]
+        self.published = [self.at(name) for name in self.copies]
+        self.published_names = "|".join(map(re.escape, self.copies))
+        self.in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+        self.socket = None
+        if workflow.is_main_process:
+            slurm.watch_submissions(self.file.parent)
+            self.socket = server.start_on_demand(self.file)
+
+    def _find_plan(self, config: Mapping[str, Any], is_module: bool) -> None:
+        given = self.workflow.config_settings
+        settings = config if is_module else given.config
+        by_afp = not is_module and workspace.plan_variable("") in os.environ
+        if by_afp and (given.config or given.configfiles):
+            raise UserError(
+                "--config and --configfile after -- would have no effect: edit the configuration, "
+                "or name another with `afp run --config FILE`"
+            )
+        out = "" if by_afp else str(Path(str(settings.get("out", "results"))).expanduser())
+        if re.search(r"[{}\\]", out):
+            raise UserError(
+                "Snakemake misreads a brace or a backslash in `out`: choose another name, or use "
+                "`afp run --out`"
+            )
+        self.prefix = f"{out}/" if out not in ("", ".") else ""
+        if self.workflow.is_main_process and not by_afp:
+            files = [] if is_module else given.configfiles
+            os.environ[workspace.plan_variable(out)] = str(
+                _plan(Path(out).resolve(), settings, files)
+            )
+        self.file = Path(os.environ[workspace.plan_variable(out)])
+        if by_afp and Path.cwd() != self.file.parents[3]:
+            raise UserError("--directory after -- would misplace the results: use `afp run --out`")
+
+    def at(self, path: str) -> str:
+        return self.prefix + path
+
+    def stamp(self, name: str) -> str:
+        return self.at(f"{workspace.STAMPS}/{name}")
+
+    def _job(self, wildcards: Any) -> dict[str, Any]:
+        if wildcards.key not in self.jobs:
+            raise UserError(f"this configuration needs no file with the key {wildcards.key}")
+        return self.jobs[wildcards.key]
+
+    def inputs(self, wildcards: Any) -> list[str]:
+        job = self._job(wildcards)
+        if not self.workflow.is_main_process:
+            # Snakemake does not pass --keep-going on, and a group's members must not stop for one.
+            self.workflow.execution_settings.keep_going = True
+        return [*map(self.at, job["inputs"]), *[self.stamp("damage")] * job["damaged"]]
+
+    def original(self, wildcards: Any) -> str:
+        return self.at(self.copies[wildcards.name])
+
+    def figure(self, wildcards: Any) -> str:
+        return Path(wildcards.name).stem
+
+    def caption(self, wildcards: Any, output: Any) -> str:
+        return re.sub(r"([*`_|\\])", r"\\\1", self.figures[self.figure(wildcards)]["caption"])
+
+    def group(self, wildcards: Any) -> str | None:
+        return self._job(wildcards)["group"]
+
+    def turn(self, wildcards: Any) -> int:
+        """A group has one turn to give, so it asks for one job's cores and memory."""
+        return int(self.group(wildcards) is not None)
+
+    def attempt(self, wildcards: Any, attempt: int) -> int:
+        return attempt
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return self._job(wildcards)["mem_mb"] * 2 ** (attempt - 1)
+
+    def minutes(self, wildcards: Any, attempt: int) -> int:
+        job = self._job(wildcards)
+        return min(job["minutes"] * 2 ** (attempt - 1), job["max_minutes"])
+
+    def command(self, wildcards: Any, threads: int) -> str:
+        """What precedes a job's arguments. As it takes `threads`, a change reruns nothing."""
+        module = ["-P", "-m", "adaptive_features.workflow.stages", str(self.file), str(threads)]
+        if self.in_conda:  # that Python gets this package, and none of its neighbours
+            link = self.file.with_name("lib") / _PACKAGE.name
+            if not link.exists():
+                link.parent.mkdir(exist_ok=True)
+                link.symlink_to(_PACKAGE)
+            return shlex.join(["env", f"PYTHONPATH={link.parent}", "python", *module])
+        if self.socket and threads == 1:
+            return shlex.join([sys.executable, "-I", "-S", str(server.CLIENT), self.socket])
+        return shlex.join([sys.executable, *module])
+
+
+def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
+    """Plan for plain Snakemake, and hold the folder until it ends."""
+    # Imported here, because jobs on a cluster read the Snakefile too and need none of it.
+    from adaptive_features.workflow import configuration, freeze, inventory, jobs, plan, schema
+
+    figures = []
+    if "experiments" in settings and not files:
+        content = {key: value for key, value in settings.items() if key != "out"}
+        planned = plan.Plan(configuration.validate(schema.Configuration, content))
+    else:
+        known = ("preset", "out", "figures")
+        for key in settings.keys() - known:
+            raise UserError(f"--config: {unknown('key', key, known)}")
+        if len(files) + ("preset" in settings) > 1:
+            raise UserError("a configuration stands alone: give one --configfile or one preset")
+        planned = plan.Plan(Path(files[0]) if files else plan.preset_file(settings.get("preset")))
+        figures = str(settings["figures"]).split(",") if "figures" in settings else []
+    work = jobs.Work(planned, Store(root), figures)
+    work.check()
+    lock = workspace.lock(root)
+    workspace.clear_leftovers(root)
+    file = freeze.freeze(work)
+
+    def finish() -> None:
+        slurm.cancel(file.parent)
+        if file.with_name("progress").exists():  # a job ran, so this was no dry run
+            for line in inventory.conclude(work, file):
+                print(line, file=sys.stderr)
+        lock.close()
+
+    atexit.register(finish)
+    return file

@@ -1,0 +1,115 @@
+"""Each kind of rule, fed data that must pass it, fail it, and leave it undecided."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import adaptive_features as af
+from adaptive_features.statistics import estimates
+from adaptive_features.statistics.energy import Resampled
+from adaptive_features.statistics.verdicts import always, at_least, at_most, below, equals, usually
+from adaptive_features.studies import index_dynamics
+from adaptive_features.studies.common import equivalence
+
+YES, NO, OPEN = "supported", "not supported", "inconclusive"
+N = np.geomspace(1e3, 1e7, 6)
+
+
+def slope(exponent, runs=30, n=N, noise=0.1):
+    scatter = np.exp(noise * np.random.default_rng(0).normal(size=(len(n), runs)))
+    return estimates.exponent(n, n[:, None] ** exponent * scatter)
+
+
+@pytest.mark.parametrize(
+    ("exponent", "verdict"), [(-0.5, YES), (-0.9, YES), (-0.3, NO), (-0.45, OPEN)]
+)
+def test_an_upper_bound_is_not_an_equality(exponent, verdict):
+    assert at_most(slope(exponent), -0.5, 0.05).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("exponent", "verdict"), [(-0.5, YES), (-0.9, NO), (-0.3, NO), (-0.55, OPEN)]
+)
+def test_an_equality_fails_on_both_sides(exponent, verdict):
+    assert equals(slope(exponent), -0.5, 0.05).verdict == verdict
+
+
+def test_a_lower_bound():
+    assert [at_least(slope(e), 1).verdict for e in (2, 0.5, 1)] == [YES, NO, OPEN]
+
+
+@pytest.mark.parametrize("exponent", [-2, 2])
+def test_too_little_data_decides_nothing(exponent):
+    for small in (
+        slope(exponent, runs=9),
+        slope(exponent, n=N[:3]),
+        slope(exponent, n=np.linspace(1e3, 2e3, 6)),
+    ):
+        assert at_most(small, 0).verdict == OPEN
+
+
+def test_a_failed_run_leaves_a_mean_undecided():
+    values = np.ones(50)
+    values[3] = np.nan
+    assert at_most(estimates.mean(values), 2).verdict == OPEN
+    assert at_most(estimates.median(values), 2).verdict == OPEN
+
+
+@pytest.mark.parametrize(
+    ("count", "runs", "verdict"),
+    [(99, 100, YES), (70, 100, NO), (90, 100, OPEN), (20, 20, OPEN), (0, 5, OPEN)],
+)
+def test_high_probability(count, runs, verdict):
+    assert usually(np.arange(runs) < count, np.ones(runs, bool)).verdict == verdict
+
+
+def test_failed_runs_neither_support_nor_refute():
+    finished = np.arange(200) < 150
+    assert usually(finished, finished).verdict == OPEN
+    assert usually(np.ones(200, bool), finished).verdict == OPEN
+    assert usually(np.arange(200) < 100, finished).verdict == NO
+
+
+def test_no_effect_is_not_a_decrease():
+    assert [below(slope(e, noise=0), 0).verdict for e in (-0.1, 0)] == [YES, NO]
+
+
+def test_one_counterexample_refutes_probability_one():
+    everyone, all_but_one = np.ones(200, bool), np.arange(200) > 0
+    assert always(everyone, everyone).verdict == YES
+    assert always(all_but_one, everyone).verdict == NO
+    assert always(all_but_one, all_but_one).verdict == OPEN
+
+
+class FakeRuns(dict):
+    n, time = 10**8, np.geomspace(1, 1e7, 400)
+    series = SimpleNamespace(model=af.SingleIndex(), loss="population")
+
+
+def test_a_power_law_is_not_exponential_decay():
+    for curve, verdict in ((np.exp(-FakeRuns.time / 9), YES), (FakeRuns.time**-3.0, NO)):
+        runs = FakeRuns(excess_fem=np.tile(curve, (50, 1)))
+        assert index_dynamics.decays_exponentially(runs).verdict == verdict
+
+
+def resampled(value, noise, seed):
+    values = np.full(5, value)
+    return Resampled(values, values + noise * np.random.default_rng(seed).normal(size=(400, 5)), 50)
+
+
+@pytest.mark.parametrize(
+    ("top", "bottom", "verdict"), [(0.1, 1, YES), (1, 1, NO), (0.001, 0.004, OPEN)]
+)
+def test_a_distance_must_be_resolved_before_it_can_shrink(top, bottom, verdict):
+    assert (
+        at_most(equivalence.ratio(resampled(top, 0.02, 0), resampled(bottom, 0.02, 1)), 0.5).verdict
+        == verdict
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "noise", "verdict"), [(0, 0.002, YES), (0.06, 0.002, NO), (0, 0.05, OPEN)]
+)
+def test_failing_to_reject_is_not_a_match(value, noise, verdict):
+    assert at_most(resampled(value, noise, 0).maximum(), 0.02).verdict == verdict

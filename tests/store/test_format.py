@@ -1,0 +1,76 @@
+"""tests/stored/format_1 was written by the first release. Never regenerate it."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+from project import experiment
+
+import adaptive_features as af
+from adaptive_features.core.errors import UserError
+
+STORED = Path(__file__).parents[1] / "stored/format_1"
+
+
+def test_format_1_opens_whole():
+    runs = af.load(STORED, "ragged")
+    assert dict(runs.fem.sizes) == {"loss": 1, "n": 2, "d": 2, "seed": 2, "step": 3}
+    assert runs.time.dims == ("n", "step")
+    assert runs.status.sel(loss="sequence", seed=0).values.tolist() == [
+        ["ok", "absent"],
+        ["ok", "ok"],
+    ]
+    assert runs.risk.sel(n=8, d=16).isnull().all()
+
+    cell = af.load(STORED, "ragged", n=16, d=8, coefficients=True)
+    assert cell.coefficients.dtype == np.float32
+    truth = np.array([1, -1, 0, 0, 0, 0, 0, 0])
+    np.testing.assert_allclose(
+        cell.risk, ((cell.coefficients - truth) ** 2).sum("coefficient"), rtol=1e-5
+    )
+    np.testing.assert_allclose(cell.fem.isel(step=0), 8 / 16)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("other", {}, "it has: ragged"),
+        ("ragged", {"n": 5}, "has no n=5"),
+        ("ragged", {"coefficients": True}, "pick one n and d"),
+    ],
+)
+def test_a_wrong_request_is_explained(name, options, message):
+    with pytest.raises(UserError, match=message):
+        af.load(STORED, name, **options)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    results = shutil.copytree(STORED, tmp_path / "results")
+    with netCDF4.Dataset(next(results.rglob("*.nc")), "a") as file:
+        file.format_version = 2
+    with pytest.raises(UserError, match=r"\.nc has format version 2.*upgrade"):
+        af.load(results, "ragged")
+    index = results / "index.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"afp_format_version": 2}))
+    with pytest.raises(UserError, match=r"index\.json has format version 2"):
+        af.load(results, "ragged")
+
+
+def test_a_new_run_leaves_a_released_folder_whole(project):
+    shutil.copytree(STORED, project.results)
+    stored = {path: path.read_bytes() for path in project.results.rglob("*.nc*")}
+    project.configure({"new": experiment()}).afp("run")
+    assert all(path.read_bytes() == content for path, content in stored.items())
+    assert af.load(project.results, "ragged").identical(af.load(STORED, "ragged"))
+
+
+def test_a_released_program_gives_its_numbers():
+    printed = subprocess.check_output([sys.executable, STORED / "program.py"], cwd=STORED)
+    expected = json.loads((STORED / "program.json").read_text())
+    for name, values in json.loads(printed).items():
+        np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=1e-9, err_msg=name)

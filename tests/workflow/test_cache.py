@@ -1,0 +1,184 @@
+"""What is recomputed and what is reused, through the real Snakemake."""
+
+import json
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import xarray as xr
+from project import REPOSITORY, Project, experiment
+
+import adaptive_features as af
+from adaptive_features.core.errors import UserError
+
+
+def test_only_what_is_new_is_computed(project):
+    base = experiment(model="diagonal", block=2, parameters={"depth": [0], "sigma": 1})
+    assert len(project.configure({"a": base}).simulated_by_run()) == 4
+    first, everything = project.published(), project.stamps("[!.]*/**/*") | project.stamps("*.*ml")
+
+    assert "Nothing to do" in project.afp("run")
+    assert project.stamps("[!.]*/**/*") | project.stamps("*.*ml") == everything
+
+    grown = base | {"n": [50, 100, 200], "runs": 6, "losses": ["sequence", "empirical"]}
+    project.configure({"a": grown | {"parameters": {"depth": [0, 1]}}})
+    assert "32 trajectory files to make, 4 cached" in project.afp("run", "--dry-run")
+    assert len(project.simulated_by_run()) == 3 * 3 * 2 * 2 - 4
+    assert project.published() != first
+
+    runs = af.load(project.results, "a")
+    assert dict(runs.fem.sizes) == {"loss": 2, "n": 3, "depth": 2, "seed": 6, "step": 5}
+    direct = af.simulate(af.Diagonal(depth=1), loss="empirical", n=200, runs=6, time=base["time"])
+    np.testing.assert_allclose(runs.risk.sel(loss="empirical", n=200, depth=1), direct.risk)
+
+    # Back to the first configuration, written differently.
+    respelt = dict(reversed(base.items())) | {
+        "n": [100, 50.0, 100],
+        "parameters": {"sigma": 1.0, "depth": [0.0]},
+    }
+    assert project.configure({"a": respelt}).simulated_by_run() == []
+    assert project.published() == first
+
+    assert (
+        project.configure({"b": base}, style={"formats": "svg", "font_size": 11}).simulated_by_run()
+        == []
+    )
+    assert set(project.published()) == {"b.csv", "b.svg", "claims.csv"}
+
+
+def test_a_code_change_reruns_what_imports_it(project):
+    package = project.use_own_checkout()
+    project.configure({name: experiment(model=name, n=50) for name in ("fixed", "diagonal")}).afp(
+        "run"
+    )
+
+    def models_rerun_after_editing(file):
+        with (package / file).open("a") as source:
+            source.write("EDITED = 1\n")
+        return [path.split("/")[1] for path in project.simulated_by_run()]
+
+    tables, figures = project.stamps("cache/tables/*"), project.stamps("cache/figures/*")
+    assert models_rerun_after_editing("figures/style.py") == []
+    assert project.stamps("cache/tables/*") == tables
+    assert len(project.stamps("cache/figures/*")) == 2 * len(figures)
+
+    assert models_rerun_after_editing("models/directional/noise_field.py") == []
+    assert models_rerun_after_editing("models/diagonal/fixed_model.py") == ["fixed"]
+    source = package / "models/diagonal/cosine.py"
+    source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
+    reworded = package / "models/diagonal/regression.py"
+    text = reworded.read_text().replace("is too small for", "will not do for")
+    reworded.write_text(text.replace("Non-parametric", "Nonparametric") + "# A comment\n")
+    assert project.simulated_by_run() == []
+    assert models_rerun_after_editing("models/diagonal/cosine.py") == ["diagonal", "fixed"]
+
+
+def test_editing_a_users_model_reruns_exactly_its_jobs(project):
+    (project.folder / "helper.py").write_text("SIZE = 1\n")
+    (project.folder / "data.txt").write_text("1")
+    with (project.folder / "probe.py").open("a") as source:
+        source.write("import helper\n")
+    own = experiment(model="probe.py:Probe", n=50, sources="data.txt")
+    project.configure({"own": own, "built_in": experiment(n=50)}).afp("run")
+    for file in ("helper.py", "data.txt", "probe.py"):
+        with (project.folder / file).open("a") as source:
+            source.write("EDITED = 1\n")
+        assert "1 trajectory files to make, 1 cached" in project.afp("run", "--dry-run")
+        if file != "probe.py":
+            (project.folder / file).write_text(
+                (project.folder / file).read_text().removesuffix("EDITED = 1\n")
+            )
+    assert [path.split("/")[1] for path in project.simulated_by_run()] == ["Probe"]
+
+
+@pytest.mark.parametrize("import_line", ["import helper", "pass"], ids=["on top", "in a method"])
+def test_models_in_two_folders_keep_their_own_helpers(project, import_line):
+    source = (
+        f"{import_line}\nfrom adaptive_features import Fixed\nclass Copy(Fixed):\n"
+        "    def noise_level(self, n):\n        import helper\n        return helper.EPS2\n"
+    )
+    levels = {"first": 0.01, "second": 0.02}
+    for name, eps2 in levels.items():
+        (project.folder / name).mkdir()
+        (project.folder / name / "copy_of.py").write_text(source)
+        (project.folder / name / "helper.py").write_text(f"EPS2 = {eps2}\n")
+    project.configure({name: experiment(model=f"{name}/copy_of.py") for name in levels}).afp("run")
+    for name, eps2 in levels.items():
+        expected = af.simulate(af.Fixed(eps2=eps2), loss="sequence", n=50, runs=1).fem[0, 0]
+        assert (af.load(project.results, name).fem.sel(step=0) == expected).all()
+
+
+def test_plain_snakemake_gives_the_same_bytes_and_shares_the_cache(project, tmp_path):
+    experiments = {"a": experiment(losses=["sequence", "empirical"], save=["coefficients"])}
+    project.configure(experiments).afp("run")
+    other = Project(tmp_path / "plain").configure(experiments, execution={"pack_seconds": 0})
+    snakemake = (
+        sys.executable,
+        "-m",
+        "snakemake",
+        "-s",
+        REPOSITORY / "Snakefile",
+        "--cores",
+        "all",
+    )
+    output = other.afp("--configfile", "config.yaml", program=snakemake)
+    assert output.count("localrule simulate:") == 4  # one for each loss and n
+    assert other.published() == project.published()
+    assert "Nothing to do" in other.afp("run")
+    assert "Nothing to be done" in project.afp("--configfile", "config.yaml", program=snakemake)
+
+
+def test_a_copy_is_reused_and_damage_is_mended(project, tmp_path):
+    project.configure({"a": experiment()}).afp("run")
+    copy = Project(tmp_path / "laptop").configure({"a": experiment()})
+    hidden = shutil.ignore_patterns(".snakemake", ".afp")
+    shutil.copytree(project.results, copy.results, ignore=hidden, copy_function=shutil.copy)
+    assert "Nothing to do" in copy.afp("run")
+
+    flipped, cut = sorted(copy.stamps())
+    content = bytearray(flipped.read_bytes())
+    content[-100] ^= 1
+    flipped.write_bytes(content)
+    os.truncate(cut, 1000)
+    (copy.results / "figures/a.png").unlink()
+    with pytest.raises(UserError, match=r"\.nc is damaged"):
+        af.load(copy.results, "a")
+    output = copy.afp("run")
+    assert flipped.name in output and cut.name in output
+    assert copy.published() == project.published()
+    xr.testing.assert_identical(af.load(copy.results, "a"), af.load(project.results, "a"))
+
+    # Silent decay keeps the size and the time. Whoever reads the file notices.
+    written = flipped.stat().st_mtime_ns
+    flipped.write_bytes(content)
+    os.utime(flipped, ns=(written, written))
+    copy.configure({"b": experiment()})
+    assert f"{flipped.name} is damaged" in copy.afp("run", succeeds=False)
+    assert len(copy.simulated_by_run()) == 1
+
+
+def test_a_file_held_open_is_not_harmed(project):
+    project.configure({"a": experiment(n=50)}).afp("run")
+    (path,) = project.stamps()
+    expected = xr.load_dataset(path)
+    with xr.open_dataset(path) as held:
+        path.with_name(path.name + ".seal").unlink()
+        assert len(project.simulated_by_run()) == 1
+        xr.testing.assert_identical(held.load(), expected)
+    assert json.loads(expected.attrs["parameters"])["gamma"] == 2
+    assert all("long_name" in variable.attrs for variable in expected.variables.values())
+
+
+def test_clean_removes_only_our_unneeded_files_and_only_when_told(project):
+    project.configure({"a": experiment()}).afp("run")
+    stale = next(project.results.glob("trajectories/*/*/n100/*.nc"))
+    backup = shutil.copytree(stale.parent, stale.parent.with_name("backup"))
+    notes = stale.with_name("notes.nc")
+    notes.write_text("mine")
+    project.configure({"a": experiment(n=50)})
+    assert stale.name in project.afp("clean") and stale.exists()
+    assert "Deleted 5 files" in project.afp("clean", "--delete")
+    assert not stale.exists() and notes.exists() and (backup / stale.name).exists()
+    assert "0 trajectory files to make, 1 cached" in project.afp("run", "--dry-run")

@@ -1,0 +1,248 @@
+"""Configurations as people write them, and the messages for those that are wrong."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from project import REPOSITORY
+
+from adaptive_features.cli import main
+from adaptive_features.store.files import Store
+from adaptive_features.studies import kinds
+from adaptive_features.workflow import schema
+from adaptive_features.workflow.jobs import Work
+from adaptive_features.workflow.plan import Plan, preset_file
+
+CLEAN = """experiments:
+  a:
+    model: diagonal
+    losses: [sequence]
+    n: [100, 10000]
+    parameters: {sigma: 0.001, p: 2}
+"""
+
+
+def planned(tmp_path, content):
+    file = tmp_path / "my café.yaml"
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Plan(file).paths()
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        CLEAN.replace("0.001", "1e-3"),
+        CLEAN.replace("10000", "1e4"),
+        CLEAN.replace("10000", "10_000"),
+        CLEAN.replace("100, 10000", "10000, 100, 100.0"),
+        CLEAN.replace("[sequence]", "sequence"),
+        CLEAN.replace("sigma: 0.001, p: 2", "p: 2.0, q: 3, sigma: .001"),
+        CLEAN + "    time:\nfigures:\n",
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        "---\n# réglages\n" + CLEAN,
+    ],
+)
+def test_other_spellings_give_the_same_plan(tmp_path, variant):
+    assert planned(tmp_path, variant) == planned(tmp_path, CLEAN)
+
+
+def changed(old, new):
+    assert old in CLEAN
+    return CLEAN.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("- 1", "expected keys and values"),
+        (changed("experiments", "experiment"), "experiment: unknown key.*mean 'experiments'"),
+        (changed("losses", "loses"), "experiments.a.loses: .*mean 'losses'"),
+        (changed("sigma", "sigam"), r"experiments.a.parameters.sigam: .*mean 'sigma'"),
+        (CLEAN + "    time: {pionts: 3}", "experiments.a.time.pionts: .*mean 'points'"),
+        (CLEAN + "    n: 5", "experiments.a.n: duplicate key on line 7"),
+        (changed("p: 2", "p: 2, p: 3"), "experiments.a.parameters.p: duplicate key"),
+        (changed("    n:", "\tn:"), "line 5.*not tabs"),
+        (changed("model: ", "model:\xa0"), "non-breaking spaces"),
+        (changed("    n: [100, 10000]\n", ""), "experiments.a.n: this key is required"),
+        (changed("[100, 10000]", "[]"), "experiments.a.n: expected at least one"),
+        (changed("[100, 10000]", "100, 200"), "experiments.a.n: expected a whole number"),
+        (changed("100,", "2.5,"), "experiments.a.n: expected a whole number, but got 2.5"),
+        (changed("100,", "0,"), "experiments.a.n: should be greater"),
+        (CLEAN + "    runs: true", "experiments.a.runs: expected a whole number"),
+        (changed("0.001", ".nan"), "parameters.sigma: should be a finite"),
+        (changed("p: 2", "gamma: [2, 0.5]"), "parameters.gamma: should be greater than 1"),
+        (changed("p: 2", "p: [[1]]"), "parameters.p: sweep a flat list"),
+        (changed("p: 2", "J: 10"), "experiments.a.*J=10 is too small"),
+        (changed("diagonal", "diagnal"), "experiments.a.model: .*mean 'diagonal'"),
+        (changed("diagonal", "mine.py"), "experiments.a.model: no file"),
+        (changed("diagonal", "multi_index").replace("p: 2", "p: 6"), "parameters: p=6 needs d"),
+        (changed("[sequence]", "[seqence]"), "experiments.a.losses: .*mean 'sequence'"),
+        (CLEAN + "    time: {start: 5, stop: 1}", "experiments.a.time: .*start < stop"),
+        (changed("  a:", "  ../x:"), "a name becomes a file name"),
+        (changed("  a:", "  a; b:"), "a name becomes a file name"),
+        (CLEAN + "figures: {fem_decy: {experiments: a}}", "figures.fem_decy.kind: .*'fem_decay'"),
+        (
+            CLEAN + "figures: {fem_decay: {experiments: b}}",
+            "figures.fem_decay.experiments: unknown",
+        ),
+        (
+            CLEAN + "figures: {path_equivalence: {experiments: a}}",
+            "needs the empirical loss and `save",
+        ),
+        (
+            CLEAN + "figures: {risk_equivalence: {experiments: a}}",
+            "role `ratios` needs the empirical",
+        ),
+        (
+            "experiments:\n  a: &a {model: fixed, n: 9, save: coefficients}\n  b: *a\n"
+            "figures: {fluctuation_equivalence: {experiments: [a, b]}}",
+            "another `replicate`",
+        ),
+        (CLEAN + "    sigma: 2", "experiments.a.sigma: .*go under `parameters`"),
+        (CLEAN + "execution: {slurm_account: 'a; b'}", "execution.slurm_account"),
+        (CLEAN + "figures: {fem_decay: {experiments: a, margin: 1}}", "unknown key 'margin'"),
+        (
+            changed("[sequence]", "empirical")
+            + "    runs: 999\nblock: 999\nexecution: {max_minutes: 1}",
+            "could take .* minutes.*`block`.*`execution.max_minutes`",
+        ),
+        (CLEAN + "    runs: 1e12", "40,000,000,000 jobs.*limit is 100,000"),
+        (changed("[sequence]", "empirical").replace("10000", "1e11"), "limit is 32 GB"),
+        (
+            changed("0.001", "1") + "    save: coefficients\n    time: {points: 9000}",
+            "a file would take.*limit is 4 GB",
+        ),
+        ("# caf\xe9\n".encode("latin-1") + CLEAN.encode(), "not valid UTF-8"),
+        pytest.param(CLEAN + "#" * 1_000_000, "at most 1,000,000 bytes", id="huge"),
+    ],
+)
+def test_a_wrong_configuration_gets_one_message_before_any_work(tmp_path, capsys, content, message):
+    file = tmp_path / "config.yaml"
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert main(["run", "--config", str(file), "--out", str(tmp_path / "out")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert re.search(message, line)
+    assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = (", "SyntaxError"),
+        ("\n1/0", r"mine.py, line 2: ZeroDivisionError"),
+        ("x = 1", "defines no subclass"),
+        ("raise ModuleNotFoundError(name='jax')", r"pip install -e '\.\[jax\]'"),
+        ("import adaptive_features as af\nclass A(af.Fixed): k = 6", "line 2: give each .* a type"),
+        (
+            "import adaptive_features as af\nclass A(af.Fixed):\n  def __init__(self, k=6): pass",
+            "needs no __init__",
+        ),
+        (
+            "import adaptive_features as af\nclass A(af.FeatureMapModel): pass",
+            "must also define features",
+        ),
+        (
+            "import adaptive_features as af\nclass A(af.Fixed): pass\nclass B(A): pass",
+            "FILE:CLASS: A, B",
+        ),
+    ],
+)
+def test_a_wrong_model_file_is_explained(tmp_path, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(ValueError, match=message):
+        planned(tmp_path, changed("diagonal", "mine.py"))
+
+
+def test_a_models_code_includes_its_helper_packages_and_the_built_ins_it_uses(tmp_path):
+    files = {
+        "mine.py": "import adaptive_features as af\nfrom helpers.a import X\n"
+        "class A(af.Fixed):\n    def other(self): return af.Sparse()",
+        "helpers/__init__.py": "",
+        "helpers/a.py": "from helpers.b import X",
+        "helpers/b.py": "from . import c\nX = 1",
+        "helpers/c.py": "",
+        "helpers/unused.py": "",
+        "config.yaml": changed("diagonal", "mine.py"),
+    }
+    (tmp_path / "helpers").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    code = {Path(file).name for file in Plan(tmp_path / "config.yaml").sweeps["a"].code.files}
+    assert {
+        "mine.py",
+        "__init__.py",
+        "a.py",
+        "b.py",
+        "c.py",
+        "fixed_model.py",
+        "sparse_model.py",
+    } <= code
+    assert not {"unused.py", "diagonal_model.py"} & code
+
+
+def test_clean_does_not_guess_the_configuration(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(REPOSITORY / "tests/stored/format_1", "results")
+    assert main(["clean", "--delete"]) == 1
+    assert "Nothing was deleted" in capsys.readouterr().err
+    assert len(list(tmp_path.rglob("*.nc"))) == 3
+
+
+def test_the_command_lines_own_mistakes(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert main(["init"]) == main(["run", "--config", "config.yaml", "--dry-run"]) == 0
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/index.json").write_text('{"pages": 3}')
+    mistakes = {
+        "init": "exists already",
+        "run my_swep --config config.yaml": "Did you mean 'my_sweep'",
+        "run config.yaml": "afp run --config config.yaml",
+        "run --preset fast": "unknown preset",
+        "run --config none.yaml": "no such file",
+        "run --slurm": "sbatch is not on the PATH",
+        "run --config config.yaml --out theirs": "belongs to something else",
+        "run --config config.yaml --out config.yaml": "results need a folder",
+    }
+    for arguments, message in mistakes.items():
+        assert main(arguments.split()) == 1
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / "results").exists()
+
+
+def test_list_shows_models_parameters_and_kinds(capsys):
+    assert main(["list"]) == 0
+    listing = capsys.readouterr().out
+    assert re.search(r"\n  m_star +12 +the teacher's neurons", listing)
+    assert all(f"\n{kind}: " in listing for kind in kinds())
+
+
+def test_the_presets_are_whole(tmp_path):
+    assert Plan(preset_file("quick")).figures.keys() == Plan(preset_file("papers")).figures.keys()
+    assert Work(Plan(preset_file("cluster")), Store(tmp_path)).jobs
+
+
+def test_named_roles_equal_the_plain_list_and_can_differ_from_it(tmp_path):
+    experiments = (
+        "experiments:\n  a: {model: diagonal, n: [50, 99], time: {points: 1}}\n"
+        "  b: {model: diagonal, n: 50}\nfigures:\n  depth:\n    experiments: "
+    )
+    listed = planned(tmp_path, experiments + "[a, b]")
+    assert planned(tmp_path, experiments + "{rates: a, paths: [b]}") == listed
+    assert planned(tmp_path, experiments + "{rates: a, paths: [a, b]}") != listed
+    with pytest.raises(ValueError, match=r"unknown role 'path'\. Did you mean 'paths'"):
+        planned(tmp_path, experiments + "{rates: a, path: b}")
+
+
+def test_the_docs_name_every_key():
+    page = (REPOSITORY / "docs/configuration.md").read_text()
+    sections = schema.Section.__subclasses__()
+    assert not [
+        key
+        for each in sections
+        for key in each.model_fields
+        if not re.search(rf"`[\w.]*{key}`", page)
+    ]

@@ -1,0 +1,105 @@
+"""Killed runs, failing jobs, full disks and two runs at once."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from project import Project, experiment, is_running, wait_for
+
+EXPERIMENTS = {"a": experiment(model="probe.py")}
+UNPACKED = {"execution": {"pack_seconds": 0}}
+
+
+def has_no_partial_file(project):
+    return not list(project.results.rglob("*.afp-partial"))
+
+
+def test_a_run_killed_at_every_stage_still_ends_with_the_same_results(project, tmp_path):
+    project.configure(EXPERIMENTS, **UNPACKED)
+    hold = project.folder / "hold-100"
+    hold.touch()
+    for ending in (signal.SIGKILL, signal.SIGINT):
+        # A shell that runs the tests in the background leaves SIGINT ignored.
+        run = project.start(
+            "run", "--cores", "2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
+        job, _, _ = project.probe(100)
+        wait_for(project.stamps)
+        if ending == signal.SIGKILL:
+            assert "another run is using" in project.afp("run", succeeds=False)
+        run.send_signal(ending)
+        assert "Traceback" not in run.communicate(timeout=60)[0]
+        assert run.returncode != 0
+        wait_for(lambda job=job: not is_running(job), 20)
+        (project.folder / "started-100").unlink()
+    finished = project.stamps()
+    hold.unlink()
+
+    for stage in ("analyse", "draw"):
+        run = project.start("run")
+        wait_for(lambda stage=stage: list(project.results.glob(f"logs/{stage}/*")))
+        run.kill()
+        run.communicate()
+    (next(iter(finished)).parent / ".left-behind.afp-partial").touch()
+    assert project.simulated_by_run() == []
+    assert finished.items() <= project.stamps().items()
+    assert has_no_partial_file(project)
+
+    undisturbed = Project(tmp_path / "undisturbed").configure(EXPERIMENTS)
+    undisturbed.afp("run")
+    assert project.published() == undisturbed.published()
+
+
+def test_a_failing_job_stops_nothing_else(project):
+    project.environment |= {"OPENBLAS_NUM_THREADS": "2", "OMP_NUM_THREADS": "2"}
+    project.configure(EXPERIMENTS | {"independent": experiment()})
+    (project.folder / "fail-50").touch()
+    message = project.afp("run", succeeds=False).partition("error: ")[2]
+    assert (
+        "experiment 'a'" in message
+        and "probe.py, line" in message
+        and "broken on purpose" in message
+    )
+    assert len(message.splitlines()) <= 4
+    log = message.partition("log: ")[2].splitlines()[0]
+    assert "Traceback" in (project.folder / log).read_text()
+    assert len(project.stamps()) == 3 and has_no_partial_file(project)
+    assert "independent.pdf" in project.published() and "a.pdf" not in project.published()
+    assert project.probe(100)[2] == "1"  # the threads that it was given
+
+    rows = [line.split() for line in project.afp("status").splitlines()]
+    assert rows[1][:4] == ["a", "1", "0", "1"] and rows[2][:4] == ["independent", "2", "0", "0"]
+    (project.folder / "fail-50").unlink()
+    assert len(project.simulated_by_run()) == 1
+
+
+def test_code_edited_while_a_job_runs_is_never_stored(project):
+    project.configure({"a": experiment(model="probe.py", n=50)})
+    (project.folder / "hold-50").touch()
+    run = project.start("run")
+    project.probe(50)
+    with (project.folder / "probe.py").open("a") as source:
+        source.write("EDITED = 1\n")
+    (project.folder / "hold-50").unlink()
+    assert "the code changed" in run.communicate(timeout=90)[0]
+    assert not project.stamps()
+
+
+def test_a_full_disk_leaves_no_partial_file(project):
+    private_mounts = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"]).returncode:
+        if os.environ.get("CI"):
+            pytest.fail("CI must be able to mount a small file system")
+        pytest.skip("needs a mount namespace for a small file system")
+    large = experiment(n=50, runs=50, save=["coefficients"], time={"points": 40})
+    project.configure({"large": large, "small": experiment(n=100)})
+    project.results.mkdir()
+    script = 'mount -t tmpfs -o size=2m none results && "$@"; end=$?; cp -r results seen; exit $end'
+    project.prefix = [*private_mounts, "sh", "-c", script, "sh"]
+    message = project.afp("run", succeeds=False).partition("error: ")[2]
+    assert "log: " in message and "disk" in message and len(message.splitlines()) <= 5
+    project.results = project.folder / "seen"
+    assert [path.parent.name for path in project.stamps()] == ["n100"]
+    assert has_no_partial_file(project)

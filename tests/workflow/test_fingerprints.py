@@ -1,0 +1,87 @@
+"""A key holds all the code that a job runs, and none of its wording."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from adaptive_features.models import built_in_modules
+from adaptive_features.studies import kinds
+from adaptive_features.workflow.fingerprints import WITHOUT_EFFECT, Code, with_imports
+from adaptive_features.workflow.plan import Plan
+
+SOURCE = '''"""A module."""
+def scale(x, name="a"):
+    """A function."""
+    if x < 0:
+        raise ValueError(f"{name} is negative")  # a comment
+    return 2 * x
+'''
+
+
+def fingerprint(tmp_path, source):
+    file = tmp_path / f"{len(list(tmp_path.iterdir()))}.py"
+    file.write_text(source)
+    return Code.of({"module": file}).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("A module", "Mine", True),
+        ('    """A function."""\n', "", True),
+        ("a comment", "why", True),
+        ('f"{name} is negative"', '"too small"', True),
+        ("2 * x", "(\n2*x\n)", True),
+        ("2 * x", "2.0 * x", False),
+        ("x < 0", "x <= 0", False),
+        ('name="a"', 'name="b"', False),
+        ("ValueError", "StopIteration", False),
+    ],
+)
+def test_only_meaning_counts(tmp_path, old, new, same):
+    assert (
+        fingerprint(tmp_path, SOURCE.replace(old, new)) == fingerprint(tmp_path, SOURCE)
+    ) == same
+
+
+def really_imported(statements):
+    program = f"import sys, json\n{statements}\nprint(json.dumps(list(sys.modules)))"
+    names = json.loads(subprocess.check_output([sys.executable, "-c", program]))
+    return {name for name in names if name.startswith("adaptive_features")} - WITHOUT_EFFECT
+
+
+@pytest.mark.parametrize("model", built_in_modules())
+def test_the_key_holds_what_a_simulation_imports(tmp_path, model):
+    (tmp_path / "a.yaml").write_text(f"experiments: {{a: {{model: {model}, n: 50}}}}")
+    imported = really_imported(
+        "from adaptive_features.models import ModelSource\n"
+        "from adaptive_features.core.simulation import Cell\n"
+        "from adaptive_features.store.blocks import block_dataset\n"
+        "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'\n"
+        f"cell = Cell(ModelSource({model!r}).load()(), 'empirical', 20, (0.1, 0.1, 1), 1e-3)\n"
+        "block_dataset(cell, range(1), '')"
+    )
+    keyed = Plan(tmp_path / "a.yaml").sweeps["a"].code.files
+    assert {str(with_imports([name])[name]) for name in imported} <= keyed.keys()
+
+
+def test_the_walk_holds_what_the_studies_and_figures_import():
+    modules = [f"adaptive_features.studies.{kind}" for kind in kinds()]
+    modules.append("adaptive_features.figures.page")
+    assert really_imported(f"import {', '.join(modules)}") <= with_imports(modules).keys()
+
+
+def test_relative_imports_are_followed_at_any_depth(tmp_path, monkeypatch):
+    files = {
+        "a/__init__": "",
+        "a/b/c/d": "from ... import e\nfrom .f import X",
+        "a/e": "",
+        "a/b/c/f": "",
+    }
+    for name, text in (files | {"a/unused": ""}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert set(with_imports(["a.b.c.d"])) == {"a", "a.b.c.d", "a.e", "a.b.c.f"}

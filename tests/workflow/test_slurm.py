@@ -1,0 +1,148 @@
+"""Against a real SLURM, through Snakemake's executor plugin."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+from project import REPOSITORY, Project, experiment, wait_for
+from slurm_cluster import obstacle, running_cluster
+
+import adaptive_features as af
+
+pytestmark = [pytest.mark.slurm, pytest.mark.xdist_group("slurm")]
+EAGER = ("--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2")
+EXPERIMENTS = {
+    "a": experiment(model="probe.py"),
+    "b": experiment(model="sparse", losses="empirical"),
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    if reason := obstacle():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with running_cluster() as inside:
+        yield inside
+
+
+def submissions(cluster, field):
+    lines = subprocess.check_output(
+        [*cluster, "squeue", "-h", "-t", "all", "-o", f"%i {field}"], text=True
+    )
+    return dict(line.split() for line in lines.splitlines())
+
+
+def test_a_preempted_job_is_retried_with_more_and_the_numbers_are_local_ones(
+    cluster, project, tmp_path
+):
+    project.prefix = cluster
+    project.environment["OPENBLAS_NUM_THREADS"] = "1"
+    execution = {
+        "slurm_partition": "all",
+        "slurm_account": "lab:one",
+        "threads": 2,
+        "max_minutes": 8,
+    }
+    project.configure({"a": experiment(model="probe.py")}, execution=execution)
+    (project.folder / "hold-100").touch()
+    run = project.start("run", "--slurm", "--", *EAGER)
+    _, preempted, threads = project.probe(100)
+    assert int(threads) == min(2, len(os.sched_getaffinity(0)))
+    urgent = [
+        "sbatch",
+        "-p",
+        "urgent",
+        "-c",
+        "4",
+        "--mem",
+        "99",
+        "-o",
+        "/dev/null",
+        "--wrap",
+        "true",
+    ]
+    subprocess.run([*cluster, *urgent], check=True)
+    wait_for(lambda: project.probe(100)[1] != preempted, 150)
+    (project.folder / "hold-100").unlink()
+    output, _ = run.communicate(timeout=300)
+    assert run.returncode == 0, output
+
+    retried, memory = project.probe(100)[1], submissions(cluster, "%m")
+    assert submissions(cluster, "%T")[preempted] == "PREEMPTED"
+    assert int(memory[retried].rstrip("M")) == 2 * int(memory[preempted].rstrip("M"))
+    assert submissions(cluster, "%P,%a,%C,%l")[retried] == "all,lab:one,2,4:00"
+
+    local = Project(tmp_path / "local").configure({"a": experiment(model="probe.py")})
+    local.afp("run")
+    assert project.published() == local.published()
+    xr.testing.assert_identical(af.load(project.results, "a"), af.load(local.results, "a"))
+
+
+def test_a_failing_member_costs_its_group_nothing(cluster, project):
+    project.prefix = cluster
+    sizes = [30, 40, 50, 60]
+    project.configure(EXPERIMENTS | {"a": experiment(model="probe.py", n=sizes)})
+    for n in (30, 50, 60):
+        (project.folder / f"fail-{n}").touch()
+    output = project.afp(
+        "run", "--slurm", "--", *EAGER, "--retries", "0", succeeds=False, traces=True
+    )
+    assert "experiment 'a'" in output.rpartition("error: ")[2] and "on purpose" in output
+    assert len({project.probe(n)[1] for n in sizes}) == 1  # all ran, in one SLURM job
+    assert len(project.stamps()) == 3 and "b.pdf" in project.published()
+
+
+def test_a_refusal_is_shown_with_its_key(cluster, project):
+    project.prefix = cluster
+    project.configure({"a": experiment()}, execution={"slurm_partition": "nowhere"})
+    output = project.afp("run", "--slurm", succeeds=False)
+    assert "invalid partition" in output and "execution.slurm_partition" in output
+
+
+def test_an_interrupt_during_submission_leaves_nothing_in_the_queue(cluster, project):
+    project.prefix = cluster
+    project.configure({"a": experiment(runs=30, block=1)}, execution={"pack_seconds": 0})
+
+    def queue():
+        return subprocess.check_output([*cluster, "squeue", "-h", "-t", "PD,R"])
+
+    run = project.start("run", "--slurm", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL))
+    wait_for(queue)
+    run.send_signal(signal.SIGINT)
+    assert "Interrupted" in run.communicate(timeout=30)[0]
+    assert not queue()
+
+
+def test_a_job_that_slurm_has_forgotten_does_not_hang_the_run(cluster, project, tmp_path):
+    """As when MinJobAge is shorter than the wait between two questions."""
+    forgetful = tmp_path / "squeue"
+    forgetful.write_text(f'#!/bin/sh\n{shutil.which("squeue")} "$@" | sed /COMPLETED/d\n')
+    forgetful.chmod(0o755)
+    project.prefix, project.environment["PATH"] = cluster, f"{tmp_path}:{os.environ['PATH']}"
+    project.configure({"a": experiment(n=50)}).afp("run", "--slurm", "--", *EAGER)
+    assert "a.pdf" in project.published()
+
+
+def test_a_new_run_beside_the_jobs_of_a_killed_one(cluster, project):
+    project.prefix = cluster
+    project.configure({"a": EXPERIMENTS["a"]})
+    (project.folder / "hold-100").touch()
+    killed = project.start("run", "--slurm")
+    _, orphan, _ = project.probe(100)
+    killed.kill()
+    killed.communicate()
+
+    snakemake = (sys.executable, "-m", "snakemake", "-s", REPOSITORY / "Snakefile")
+    arguments = ("--profile", REPOSITORY / "profiles/slurm", "--configfile", "config.yaml", *EAGER)
+    run = project.start(*arguments, program=snakemake)
+    wait_for(lambda: project.probe(100)[1] != orphan)
+    assert submissions(cluster, "%T")[orphan] == "RUNNING"
+    (project.folder / "hold-100").unlink()
+    output, _ = run.communicate(timeout=300)
+    assert run.returncode == 0, output
+    assert "Nothing to do" in project.afp("run")
+    assert (af.load(project.results, "a").status == "ok").all()

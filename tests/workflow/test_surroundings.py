@@ -1,0 +1,43 @@
+"""What a cluster's surroundings do, shown without one."""
+
+import errno
+import fcntl
+import re
+import threading
+
+import pytest
+from project import REPOSITORY, experiment
+
+from adaptive_features.workflow import freeze, slurm, workspace
+
+
+def test_a_file_that_shows_late_is_awaited(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+    threading.Timer(0.2, (tmp_path / "late").touch).start()
+    slurm.await_files((tmp_path / "late").exists)
+    assert (tmp_path / "late").exists()
+
+
+def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(ValueError, match=r"no `flock`.*--out"):
+        workspace.lock(tmp_path)
+
+
+def test_a_node_without_which_runs_and_jax_is_held_to_the_processor(project, tmp_path):
+    for name in ("bash", "sh"):
+        (tmp_path / name).symlink_to(f"/bin/{name}")
+    project.environment |= {"PATH": str(tmp_path)}
+    project.environment.pop("JAX_PLATFORMS", None)
+    with (project.folder / "probe.py").open("a") as source:
+        source.write("(HERE / 'platform').write_text(os.environ.get('JAX_PLATFORMS', ''))\n")
+    project.configure({"a": experiment(model="probe.py", n=50)}).afp("run")
+    assert (project.folder / "platform").read_text() == "cpu"
+
+
+def test_the_profile_declares_the_plans_groups():
+    profile = (REPOSITORY / "profiles/slurm/config.yaml").read_text()
+    assert re.search(re.escape(f"({freeze.GROUP_LANES}) for size in {freeze.GROUP_SIZES}"), profile)
