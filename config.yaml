@@ -5,18 +5,20 @@ seed: 0
 block: 100 # seeds in one job
 
 experiments:
-  # ---- Li and Lin, Figures 2 to 4
+  # ---- Li and Lin, Figures 2 to 4. Coupled runs share their start and their label noise.
   diagonal:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 1000, 4000, 16000]
     runs: 200
+    coupled: true
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
   single_index:
     model: single_index
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
-    runs: 200
+    runs: 400
+    coupled: true
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
     save: [coefficients]
   single_index_common_start:
@@ -24,21 +26,27 @@ experiments:
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
     runs: 200
+    coupled: true
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5, start: common}
   # Coefficient paths of the cosine models are large, so these two stop at n = 4000.
   fixed_paths:
     model: fixed
     losses: [empirical, sequence]
     n: [250, 1000, 4000]
-    runs: 200
-    time: {stop: 100}
+    runs: 1200
+    block: 400
+    coupled: true
+    time: {stop: 100, points: 10}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1}
     save: [coefficients]
   diagonal_paths:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 1000, 4000]
-    runs: 200
+    runs: 800
+    block: 400
+    coupled: true
+    time: {points: 10}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
     save: [coefficients]
 
@@ -70,6 +78,19 @@ experiments:
     <<: *oracle
     model: fixed
     parameters: {p: [2, 4], q: [2, 3], gamma: 2, c: 20, tail: sampled}
+  # The theorem leaves the constant c of t* open.
+  stopping_constants: &stopping
+    model: diagonal
+    losses: [sequence]
+    n: [1e4, 1e5, 1e6, 1e7, 1e8]
+    runs: 40
+    time: {points: 1}
+    parameters: {p: 2, q: 3, gamma: 2, c: [1, 2, 4, 8], tail: sampled}
+  stopping_paths:
+    <<: *stopping
+    runs: 20
+    time: {start: 30, points: 40}
+    parameters: {p: 2, q: 3, gamma: 2, c: 11, tail: sampled}
   # The grid of Li and Lin (2024), appendix C.
   published_rates:
     model: diagonal
@@ -86,6 +107,13 @@ experiments:
     n: [1e4, 1e5, 1e6, 1e7, 1e8]
     runs: 20
     time: {points: 1}
+    parameters: {p: 4, q: 4, gamma: 1.1, c: 4, depth: [0, 1, 2], tail: sampled}
+  depth_monotone:
+    model: diagonal
+    losses: [sequence]
+    n: [1e3, 1e4, 1e5, 1e6]
+    runs: 60
+    time: {start: 5, points: 24}
     parameters: {p: 4, q: 4, gamma: 1.1, c: 4, depth: [0, 1, 2], tail: sampled}
   depth_empirical:
     model: diagonal
@@ -127,6 +155,16 @@ experiments:
     runs: 100
     time: {start: 0.5, stop: 1e11, points: 150}
     parameters: {d: [8, 16, 32, 64, 128], p: 2, m0: [2, 4]}
+
+  single_factor: &factor
+    model: single_index
+    losses: [sequence]
+    n: [1e8]
+    runs: 60
+    time: {stop: 3000, points: 1}
+    parameters: {d: [12, 18, 27, 40], degree: 2}
+  multi_factor: {<<: *factor, model: multi_index, parameters: {d: [12, 17, 24, 34], degree: 2}}
+  multi_indices: {<<: *factor, model: multi_index, parameters: {d: 12, p: [2, 3, 4, 5], degree: 2}}
 
   # ---- The critical n for the link H_r0, from the typical overlap d^-1/2
   critical_1: &critical
@@ -196,7 +234,7 @@ experiments:
   diagonal_null: {<<: *null_copy, model: diagonal}
   diagonal_control: {<<: *control, model: diagonal}
 
-  # ---- The poster. Its own size, d = 200, is in the `cluster` preset.
+  # ---- The poster. Its own size, d = 200, is the `poster` preset.
   teachers: # only the teachers are wanted, so the students hardly train
     model: quadratic
     losses: [population]
@@ -239,22 +277,33 @@ figures:
   path_equivalence: {experiments: [fixed_paths, diagonal_paths, single_index]}
   fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
   sparse_recovery: {experiments: [sparse]}
-  convergence_rates: {experiments: [rates, oracle_fixed, oracle_adaptive]}
-  published_rates: {kind: oracle_risk, experiments: [published_rates]}
-  depth: {experiments: [depth_rates, depth_empirical, depth_sequence]}
+  convergence_rates: {experiments: {rates: rates, oracle: [oracle_fixed, oracle_adaptive]}}
+  stopping_time: {experiments: {constants: stopping_constants, paths: stopping_paths}}
+  monotonicity: {experiments: [diagonal, depth_monotone]}
+  published_rates:
+    kind: oracle_risk
+    experiments: [published_rates]
+    published: [-0.49, -0.46, -0.50, -0.80, -0.73, -0.72] # for p = 1 and 3, by q
+  depth:
+    experiments: {rates: [depth_rates, depth_empirical], paths: [depth_empirical, depth_sequence]}
   index_dynamics: {experiments: [single_dynamics, multi_dynamics]}
   escape_time: {experiments: [single_escape, multi_escape]}
-  index_sample_complexity: {experiments: [critical_1, critical_2, critical_3, smoothness]}
+  index_factors: {experiments: {dimension: [single_factor, multi_factor], indices: multi_indices}}
+  index_sample_complexity:
+    experiments: {critical: [critical_1, critical_2, critical_3], smoothness: smoothness}
   risk_equivalence:
-    experiments: [fixed, diagonal, single_index, diagonal_frozen, single_index_frozen]
+    experiments:
+      ratios: [fixed, diagonal, single_index]
+      frozen: [diagonal_frozen, single_index_frozen]
   fluctuation_equivalence:
     experiments:
-      [fixed_fluctuations, fixed_null, fixed_control, diagonal_fluctuations, diagonal_null, diagonal_control]
+      reference: [fixed_fluctuations, diagonal_fluctuations]
+      compared: [fixed_null, fixed_control, diagonal_null, diagonal_control]
     margin: 0.01 # on the scale-free distance H
   teacher_spectrum: {experiments: [teachers]}
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_tradeoff:
-    experiments: [quadratic_plateau, quadratic]
+    experiments: {plateau: quadratic_plateau, trained: quadratic}
     target: 0.3 # risk over Var f*
   recovery_threshold: {experiments: [quadratic_recovery]}
   quadratic_fem: {experiments: [quadratic_paths]}

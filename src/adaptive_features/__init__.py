@@ -15,12 +15,14 @@ _HOMES = {
     "MultiIndex": "models.directional.multi_index_model",
     "Quadratic": "models.quadratic.quadratic_model",
     "FeatureMapModel": "models.own.feature_map",
+    "LoopModel": "models.own.loop",
     "check_model": "core.contract",
-    "feature_error": "core.fem",
+    "feature_error": "core.sampled_fem",
     "simulate": "store.datasets",
     "load": "store.reading",
     "compare": "questions.comparison",
     "sample_complexity": "questions.sample_complexity",
+    "slope": "questions.scaling",
     "draw": "figures.notebook",
 }
 __all__ = ["SNAKEFILE", "__version__", *_HOMES]
@@ -33,7 +35,7 @@ SNAKEFILE = str(_BUNDLE / "Snakefile")
 
 if TYPE_CHECKING:  # what an editor shows
     from adaptive_features.core.contract import check_model as check_model
-    from adaptive_features.core.fem import feature_error as feature_error
+    from adaptive_features.core.sampled_fem import feature_error as feature_error
     from adaptive_features.figures.notebook import draw as draw
     from adaptive_features.models.diagonal.diagonal_model import Diagonal as Diagonal
     from adaptive_features.models.diagonal.fixed_model import Fixed as Fixed
@@ -41,9 +43,11 @@ if TYPE_CHECKING:  # what an editor shows
     from adaptive_features.models.directional.multi_index_model import MultiIndex as MultiIndex
     from adaptive_features.models.directional.single_index_model import SingleIndex as SingleIndex
     from adaptive_features.models.own.feature_map import FeatureMapModel as FeatureMapModel
+    from adaptive_features.models.own.loop import LoopModel as LoopModel
     from adaptive_features.models.quadratic.quadratic_model import Quadratic as Quadratic
     from adaptive_features.questions.comparison import compare as compare
     from adaptive_features.questions.sample_complexity import sample_complexity as sample_complexity
+    from adaptive_features.questions.scaling import slope as slope
     from adaptive_features.store.datasets import simulate as simulate
     from adaptive_features.store.reading import load as load
 else:

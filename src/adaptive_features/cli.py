@@ -1,22 +1,25 @@
 """The `afp` command."""
 
 import argparse
+import io
 import shutil
 import sys
 import textwrap
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.core.errors import UserError
+from adaptive_features.core.model import Settings
 from adaptive_features.models import ModelSource, built_in_modules
 from adaptive_features.store.files import Store
 from adaptive_features.store.index import read_index, write_index
 from adaptive_features.studies import kinds, load_study
+from adaptive_features.training import load_trainer, methods
 from adaptive_features.version import __version__
 from adaptive_features.workflow import inventory, launch, slurm, workspace
 from adaptive_features.workflow.jobs import Work
-from adaptive_features.workflow.plan import Plan, preset_file
+from adaptive_features.workflow.plan import Plan, preset_file, presets
 from adaptive_features.workflow.publish import is_published, still_stored
 
 
@@ -94,6 +97,7 @@ def clean(options: argparse.Namespace) -> None:
 
 
 def init(options: argparse.Namespace) -> None:
+    options.file = options.file.expanduser()
     if options.file.exists():
         raise UserError(f"{options.file} exists already: name a new one, with `afp init FILE`")
     options.file.parent.mkdir(parents=True, exist_ok=True)
@@ -102,23 +106,33 @@ def init(options: argparse.Namespace) -> None:
 
 
 def list_choices(_: argparse.Namespace) -> None:
-    from adaptive_features.models.own.feature_map import FeatureMapModel
+    from adaptive_features import FeatureMapModel, LoopModel
 
     print("Models, with their parameters and defaults")
-    models = {name: ModelSource(name).load() for name in built_in_modules()}
-    for name, model in (models | {"FILE.py": FeatureMapModel}).items():
-        print(f"\n{name}: {model.__doc__}\n  losses: {', '.join(model.losses)}")
-        for key, field in model.model_fields.items():
-            default = "unset" if field.default is None else str(field.default).lower()
-            literal = get_origin(field.annotation) is Literal
-            choices = f" [{', '.join(get_args(field.annotation))}]" if literal else ""
-            print(f"  {key:14}{default:12}{field.description}{choices}")
+    models: dict[str, Any] = {name: ModelSource(name).load() for name in built_in_modules()}
+    models |= {f"FILE.py, as a {each.__name__}": each for each in (FeatureMapModel, LoopModel)}
+    for name, model in models.items():
+        print(f"\n{name}: {model.__doc__}\n  losses: {', '.join(model.offered_losses())}")
+        _list_fields(model)
+    print("\nMethods of `training`, with their keys and defaults")
+    for method in methods():
+        print(f"\n{method}: {load_trainer(method).__doc__}")
+        _list_fields(load_trainer(method))
     print("\nKinds of figure\n")
     for kind in kinds():
         study = load_study(kind).STUDY
         print(textwrap.fill(f"{kind}: {study.caption}", 100, subsequent_indent="    "))
         for name, role in study.roles.items() if len(study.roles) > 1 else ():
             print(f"    role {name}: {role.purpose}")
+
+
+def _list_fields(settings: type[Settings]) -> None:
+    for key, field in settings.model_fields.items():
+        default = "unset" if field.default is None else str(field.default).lower()
+        literal = get_origin(field.annotation) is Literal
+        choices = f" [{', '.join(get_args(field.annotation))}]" if literal else ""
+        default = "required" if field.is_required() else default
+        print(f"  {key:14}{default:12}{field.description}{choices}")
 
 
 def _cores(text: str) -> int | None:
@@ -137,7 +151,7 @@ def _parser() -> argparse.ArgumentParser:
     choice.add_argument(
         "--config", type=Path, metavar="FILE", help="default: ./config.yaml, else the papers'"
     )
-    choice.add_argument("--preset", metavar="NAME", help="papers, quick or cluster")
+    choice.add_argument("--preset", metavar="NAME", help=", ".join(presets()))
     common.add_argument(
         "--out", type=Path, default=Path("results"), metavar="DIR", help="default: results"
     )
@@ -176,6 +190,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the Greek letters
+        sys.stdout.reconfigure(errors="namereplace")
     arguments = sys.argv[1:] if arguments is None else arguments
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = _parser().parse_args(arguments[:split])

@@ -9,10 +9,11 @@ experiments:
     runs: 8
     time: {points: 12}
     save: [coefficients]
+    coupled: true
   fixed: {<<: *paths, model: fixed}
   single_index: {<<: *paths, model: single_index, n: [200, 800]}
   single_index_common_start: {<<: *paths, model: single_index, n: [200, 800], parameters: {start: common}}
-  sparse: {<<: *paths, model: sparse, n: [50, 100], save: []}
+  sparse: {<<: *paths, model: sparse, n: [50, 100], save: [], coupled: false}
 
   rates: &rates
     model: diagonal
@@ -22,6 +23,7 @@ experiments:
     time: {start: 5, points: 12}
     parameters: {c: 8, tail: sampled}
   rates_fixed: {<<: *rates, model: fixed}
+  constants: {<<: *rates, time: {points: 1}, parameters: {c: [2, 4], tail: sampled}}
   depth: {<<: *paths, runs: 4, parameters: {depth: [0, 1]}, save: []}
 
   single_dynamics: &dynamics
@@ -40,6 +42,7 @@ experiments:
     time: {stop: 1e6, points: 40}
     parameters: {d: [8, 16, 32], r0: [1, 2]}
   multi_escape: {<<: *escape, model: multi_index, parameters: {d: [8, 16, 32]}}
+  factor: {<<: *dynamics, losses: [sequence], n: [1e6], parameters: {d: [4, 8], degree: 2}}
   critical:
     model: single_index
     losses: [sequence]
@@ -95,10 +98,13 @@ figures:
   fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: [rates, rates_fixed]}
+  stopping_time: {experiments: [constants, rates]}
+  monotonicity: {experiments: [depth]}
   published_rates: {kind: oracle_risk, experiments: [rates]}
   depth: {experiments: [depth]}
   index_dynamics: {experiments: [single_dynamics, multi_dynamics]}
   escape_time: {experiments: [single_escape, multi_escape]}
+  index_factors: {experiments: [factor]}
   index_sample_complexity: {experiments: [critical, smoothness]}
   risk_equivalence: {experiments: [fixed, diagonal, single_index, diagonal_frozen]}
   fluctuation_equivalence: {experiments: [fluctuations, fluctuations_null, fluctuations_control]}

@@ -54,7 +54,7 @@ rule draw:
     input:
         plan.inputs,
     output:
-        [update(plan.at("cache/figures/{kind}_{key}" + suffix)) for suffix in plan.formats],
+        update(expand(plan.at("cache/figures/{{kind}}_{{key}}.{suffix}"), suffix=plan.formats)),
     log:
         plan.at("logs/draw/{kind}_{key}.log"),
     localrule: True

@@ -7,7 +7,7 @@ from scipy.integrate import odeint
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.model import Model, start_afresh
-from adaptive_features.core.problem import Problem
+from adaptive_features.core.problem import Path, Problem, Run
 from adaptive_features.core.simulation import Cell, simulate_block
 
 _STEP = 1e-5  # of the finite differences
@@ -21,14 +21,20 @@ def check_model(model: Model, *, n: int = 200, loss: str | None = None, stop: fl
     velocity, the loss falls, invariants hold, FEM and L2 distances are consistent, and a seed
     gives the same numbers in any block. The gradient is taken by finite differences, two
     evaluations of the loss for each parameter, so choose a small model. Training ends at `stop`.
+    A `LoopModel` has no gradient to check: it must run through, and repeat itself from a seed.
     """
     start_afresh(model)
-    for name in model.losses if loss is None else (loss,):
+    for name in model.offered_losses() if loss is None else (loss,):
         cell = Cell(model, name, n, (stop / 10, stop, 4), model.tolerance)
         cell.check()
         try:
             _check_seeds(cell)
-            _check_training(cell)
+            run = cell.flow(0)
+            path = run.solve(cell.times, _TIGHT)
+            _require(path.status == "ok", f"training ended as {path.status!r}: {path.stop_reason}")
+            if isinstance(run, Problem):
+                _check_training(cell, run, path)
+            _check_measures(cell, run, path.states)
         except AssertionError as broken:
             raise AssertionError(f"{type(model).__name__}, {name} loss: {broken}") from None
 
@@ -43,10 +49,7 @@ def _agree(actual: Array | float, expected: Array | float, tolerance: float = 1e
     return np.linalg.norm(np.subtract(actual, expected)) <= tolerance * scale + 1e-9
 
 
-def _check_training(cell: Cell) -> None:
-    flow = cell.flow(0)
-    path = flow.solve(cell.times, _TIGHT)
-    _require(path.status == "ok", f"training ended as {path.status!r}: {path.stop_reason}")
+def _check_training(cell: Cell, flow: Problem, path: Path) -> None:
     for state in path.states[[1, -1]]:
         _check_gradient(flow, state)
 
@@ -62,7 +65,6 @@ def _check_training(cell: Cell) -> None:
     _require(np.all(np.diff(losses) <= 1e-9) and losses[-1] < losses[0], "the loss does not fall")
     first, last = flow.invariants(parameters[0]), flow.invariants(parameters[-1])
     _require(_agree(last, first, 1e-7), "an invariant drifts")
-    _check_measures(cell, flow, path.states)
 
 
 def _check_gradient(flow: Problem, state: Array) -> None:
@@ -73,6 +75,7 @@ def _check_gradient(flow: Problem, state: Array) -> None:
         nudge[i] = _STEP
         gradient[i] = (flow.loss(point + nudge) - flow.loss(point - nudge)) / (2 * _STEP)
 
+    _require(_agree(flow.gradient(point), gradient), "`gradient` is not that of the loss")
     velocity = flow.velocity(state)
     ahead, behind = point - _STEP * gradient, point + _STEP * gradient
     literal = (flow.to_state(ahead) - flow.to_state(behind)) / (2 * _STEP)
@@ -86,16 +89,15 @@ def _check_gradient(flow: Problem, state: Array) -> None:
     _require(_agree(rate, -gradient @ gradient), "the loss does not fall at the rate ‖∇L‖²")
 
 
-def _check_measures(cell: Cell, flow: Problem, states: Array) -> None:
+def _check_measures(cell: Cell, flow: Run, states: Array) -> None:
     eps2 = cell.model.noise_level(cell.n)
     error = flow.feature_error(states, eps2)
     parts = (error.projection, error.variance, error.bias)
     _require(all(np.all(part > -1e-12) for part in parts), "a part of FEM is negative")
     measured = flow.measure(states, error, eps2)
-    undeclared = set(measured) - {"risk", *cell.model.variables}
-    _require(not undeclared, f"`variables` does not declare {sorted(undeclared)}")
-    # Every predictor lies in the span of its own features.
-    _require(np.all(measured["risk"] >= error.projection - 1e-9), "risk < projection error")
+    # Every predictor lies in the span of its own features, but a data set only estimates both.
+    if not getattr(cell.model, "has_dataset", bool)():
+        _require(np.all(measured["risk"] >= error.projection - 1e-9), "risk < projection error")
 
     products = cell.model.inner_products(flow.coefficients(states))
     _require(np.linalg.eigvalsh(products)[0] > -1e-9, "the L2 inner product is indefinite")

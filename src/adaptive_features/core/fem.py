@@ -1,11 +1,10 @@
 """The feature error measure (FEM): Definition 1 and (4) of Li and Lin."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from adaptive_features.core.arrays import Array
 
@@ -34,6 +33,16 @@ class Spectrum:
     counts: Array | None = None  # how many features share each entry; one by default
     ranking: Array | None = None  # orders as the weights do, where rounding would tie them
 
+    @classmethod
+    def stack(cls, each: Sequence["Spectrum"]) -> "Spectrum":
+        """Along a new first axis. Narrower ones get features of weight zero, which never count."""
+        widest = max(each, key=lambda spectrum: len(spectrum.weights))
+        weights, energy = np.zeros((2, len(each), len(widest.weights)))
+        for row, spectrum in enumerate(each):
+            weights[row, : len(spectrum.weights)] = spectrum.weights
+            energy[row, : len(spectrum.energy)] = spectrum.energy
+        return cls(weights, energy, np.array([s.projection for s in each]), widest.counts)
+
     def error(self, eps2: float) -> FeatureError:
         """Minimise (3) over δ > 0. Tied features enter together, and the empty set is allowed."""
         ranking = self.weights if self.ranking is None else self.ranking
@@ -58,7 +67,9 @@ class Spectrum:
         total = at_best(errors) + self.projection
         projection = self.projection + np.zeros_like(total)
         kept = at_best(selected)
-        parts = (total, projection, eps2 * kept, at_best(bias), at_best(thresholds), kept)
+        # Estimated energies can sum to less than 0, where the dropped features hold no signal.
+        dropped, shortfall = np.maximum(at_best(bias), 0), np.minimum(at_best(bias), 0)
+        parts = (total, projection + shortfall, eps2 * kept, dropped, at_best(thresholds), kept)
         return FeatureError(*(np.asarray(part)[()] for part in parts))
 
     def best_frozen_risk(self, eps2: float) -> Array:
@@ -89,56 +100,11 @@ def _running_total(values: Array) -> Array:
     return np.cumulative_sum(values, axis=-1, include_initial=True)
 
 
-def merge_ties(weights: Array) -> Array:
+def merge_ties(weights: Array, tolerance: float = TIE_TOLERANCE) -> Array:
     """Give one value to computed eigenvalues that differ only by rounding."""
     order = np.argsort(weights)
     ascending = weights[order]
-    is_new = np.diff(ascending, prepend=-np.inf) > TIE_TOLERANCE * np.abs(ascending)
+    is_new = np.diff(ascending, prepend=-np.inf) > tolerance * np.abs(ascending)
     merged = np.empty_like(weights)
     merged[order] = ascending[is_new][np.cumsum(is_new) - 1]
     return merged
-
-
-def sampled_spectrum(features: Array, target: Array) -> Spectrum:
-    """Bring features, known on N equally likely inputs, to the form (2) by an SVD."""
-    scale = np.sqrt(len(target))
-    basis, singular_values, _ = np.linalg.svd(features / scale, full_matrices=False)
-    # Directions below numpy's rank tolerance are rounding noise, not features.
-    in_span = singular_values > singular_values[0] * max(features.shape) * np.finfo(float).eps
-    coefficients = in_span * (target / scale @ basis)
-    outside = target / scale - basis @ coefficients
-    return Spectrum(merge_ties(in_span * singular_values**2), coefficients**2, outside @ outside)
-
-
-def feature_error(features: ArrayLike, target: ArrayLike, *, eps2: float) -> FeatureError:
-    """FEM of any features, from their values on N inputs drawn from the input law.
-
-    `features` is N×k and `target` holds f* on the same inputs, without noise. `eps2` is the
-    noise level ε², usually σ²/n. The weights are the eigenvalues of the features' uncentred
-    covariance; equal ones are ties. A sample understates the projection error by a share of
-    about k/N, so N ≤ k is an error and N < 10k a warning.
-
-    >>> x = np.linspace(-1, 1, 2001)
-    >>> error = feature_error(np.stack([x, x**2], axis=1), 3 * x, eps2=0.01)
-    >>> print(error.selected, error.total.round(6))
-    1.0 0.01
-    """
-    matrix, values = np.asarray(features, dtype=float), np.asarray(target, dtype=float)
-    if values.shape[1:] == (1,):
-        values = values[:, 0]
-    if matrix.ndim != 2 or matrix.size == 0 or values.shape != matrix.shape[:1]:
-        raise ValueError(
-            f"expected N×k features and N target values, got {matrix.shape} and {values.shape}"
-        )
-    if not (np.isfinite(matrix).all() and np.isfinite(values).all()):
-        raise ValueError("the features or the target hold NaN or infinite values")
-    if not 0 < eps2 < np.inf:
-        raise ValueError(f"eps2 must be positive, got {eps2}")
-    inputs, width = matrix.shape
-    advice = f"N={inputs} inputs are too few for k={width} features: use at least {10 * width}"
-    if inputs <= width:
-        raise ValueError(advice)
-    if inputs < 10 * width:
-        understated = f"the projection error is about {width / inputs:.0%} too low"
-        warnings.warn(f"{advice}; {understated}", stacklevel=2)
-    return sampled_spectrum(matrix, values).error(eps2)

@@ -1,17 +1,23 @@
 """What a model provides. Its fields are its parameters, validated when it is built."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Collection
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.problem import Problem
+from adaptive_features.core.problem import Run
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.streams import Streams
+
+_NUMBER = re.compile(r" *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? *")
+
+
+ALTERED = ("sigma", "eps2", "J", "tail")  # the parameters that `Model.noisier` may set
 
 
 class Cost(NamedTuple):
@@ -39,15 +45,27 @@ class Settings(BaseModel):
     def _plain_values(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {key: _plain(value) for key, value in given.items()}
+        numeric = {
+            key for key, field in cls.model_fields.items() if _only_numbers_fit(field.annotation)
+        }
+        return {key: _plain(value, key in numeric) for key, value in given.items()}
 
 
-def _plain(value: Any, *, nested: bool = False) -> Any:
+def _only_numbers_fit(annotation: Any) -> bool:
+    if get_origin(annotation) is Annotated:
+        return _only_numbers_fit(get_args(annotation)[0])
+    kinds = [kind for kind in get_args(annotation) if kind not in (type(None), ...)]
+    return all(map(_only_numbers_fit, kinds)) if kinds else annotation in (int, float)
+
+
+def _plain(value: Any, numeric: bool, *, nested: bool = False) -> Any:
     """Python's own types, hashable, with 1e4 and 1.0 accepted where an integer is due."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple) and not nested:
-        return tuple(_plain(item, nested=True) for item in value)
+        return tuple(_plain(item, numeric, nested=True) for item in value)
+    if numeric and isinstance(value, str) and _NUMBER.fullmatch(value):  # in quotes
+        value = int(value) if value.strip().isdecimal() else float(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -57,6 +75,7 @@ class Model(Settings):
     losses: ClassVar[tuple[str, ...]] = ("population", "sequence", "empirical")
     tolerance: ClassVar[float] = 1e-6
     variables: ClassVar[dict[str, Quantity]] = {}  # what `Problem.measure` adds to the risk
+    can_couple: ClassVar[bool] = False  # whether `flow` heeds `Streams.coupled`
     random_truth: ClassVar[bool] = False  # whether each seed draws its own
 
     sigma: float = Field(1, ge=0, le=1e6, description="standard deviation of the label noise")
@@ -72,7 +91,7 @@ class Model(Settings):
         return 0.1, 100, 40
 
     @abstractmethod
-    def flow(self, loss: str, n: int, streams: Streams) -> Problem:
+    def flow(self, loss: str, n: int, streams: Streams) -> Run:
         """Draw one run's truth, start and observation."""
 
     def inner_products(self, coefficients: Array) -> Array:
@@ -84,6 +103,25 @@ class Model(Settings):
 
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         return Cost()
+
+    def check_steps(self, loss: str, n: int) -> None:
+        """Raise a `UserError` if only the flow gives true numbers here."""
+
+    def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
+        """Of one gradient of the literal loss. Its `coefficients` count the parameters."""
+        return Cost(1e-4, 0)
+
+    def most_gradients(self) -> float:
+        """After this many, the model's own rule has ended a run."""
+        return np.inf
+
+    def noisier(self, n: int) -> Self:
+        """A control: twice the noise under the sequence loss, and all else as it is at this n."""
+        return self.model_copy(update={"sigma": 2 * self.sigma, "eps2": self.noise_level(n)})
+
+    @classmethod
+    def offered_losses(cls) -> tuple[str, ...]:
+        return cls.losses
 
     def compile(self) -> None:
         """Build compiled kernels once, ahead of the jobs that use them."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +20,10 @@ class Path:
     stop_time: float | None = None  # of an early stop; later states repeat the last one
 
 
-class Problem(ABC):
-    """The state is a flat vector. Arguments named `states` have one row for each time."""
+class Run(ABC):
+    """All that recording needs. Arguments named `states` have one row for each time."""
 
     start: Array
-
-    @abstractmethod
-    def velocity(self, state: Array) -> Array:
-        """The state's time derivative."""
 
     @abstractmethod
     def solve(self, times: Array, tolerance: float) -> Path:
@@ -51,19 +48,56 @@ class Problem(ABC):
         """Whether the run ended short of where the model should arrive."""
         return False
 
-    # The rest states the literal equations, against which `check_model` holds the fast ones.
+
+class Problem(Run):
+    """The state is a flat vector, which conservation laws may make smaller than the parameters."""
+
+    samples = 0  # from which a batch can be drawn
+    penalised: Array | float = 1.0  # the parameters that weight decay acts on
+
+    @abstractmethod
+    def velocity(self, state: Array) -> Array:
+        """The state's time derivative under gradient flow."""
 
     @abstractmethod
     def loss(self, parameters: Array) -> float:
         """The training loss as the paper writes it, up to a constant."""
 
+    @abstractmethod
+    def gradient(self, parameters: Array, batch: Array | None = None) -> Array:
+        """Of `loss`, or of its mean over the samples with the indices `batch`."""
+
+    def loss_and_gradient(self, parameters: Array) -> tuple[float, Array]:
+        """For a line search, so the loss may be off by another constant."""
+        return self.loss(parameters), self.gradient(parameters)
+
+    def traceable(self) -> tuple[Any, ...] | None:
+        """If JAX can trace it: the loss of (parameters, fixed, x, y), and the last three."""
+        return None
+
+    def unreduced(self) -> "Problem":
+        """The same problem with a state that holds any parameters: steps conserve nothing."""
+        return self
+
     def to_parameters(self, state: Array) -> Array:
-        """All trained parameters, where conservation laws make the state smaller."""
         return state
 
     def to_state(self, parameters: Array) -> Array:
         return parameters
 
+    def retract(self, parameters: Array) -> Array:
+        """Back onto the manifold, if the parameters lie on one."""
+        return parameters
+
     def invariants(self, parameters: Array) -> Array:
         """Quantities that the flow conserves."""
         return np.zeros(0)
+
+    def reason_to_stop(self, state: Array) -> str | None:
+        """Asked at t = 1, 2, 4, …"""
+        return None
+
+
+def resolution(size: Array | float) -> Array:
+    """The factor on an absolute tolerance, which must not hide a value that starts this small."""
+    return np.clip(30 * np.asarray(size), 1e-100, 1)

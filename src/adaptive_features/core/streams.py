@@ -1,7 +1,7 @@
-"""Separate random streams for a run's truth, start and data."""
+"""Separate random streams for a run's truth, start, data and minibatches."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,12 +15,22 @@ class Streams:
     n: int
     run: int
     replicate: int = 0
+    coupled: bool = False  # to the run of the same index under the empirical loss
+
+    @property
+    def partner(self) -> "Streams":
+        return replace(self, loss="empirical", coupled=False)
 
     def truth(self, *, per_run: bool = False) -> np.random.Generator:
         return self._generator("truth", *([self.run] if per_run else []))
 
     def start(self, *, common: bool = False) -> np.random.Generator:
-        return self._generator("common start") if common else self._own("start")
+        if common:
+            return self._generator("common start")
+        return (self.partner if self.coupled else self)._own("start")
+
+    def batches(self) -> np.random.Generator:
+        return self._own("batches")
 
     def data(self, part: str) -> np.random.Generator:
         """Each part (inputs, noise, …) has its own stream, so a longer draw extends a shorter."""

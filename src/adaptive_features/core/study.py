@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adaptive_features.core.model import Model
 from adaptive_features.core.quantities import Quantity
@@ -21,6 +21,7 @@ class Outline(NamedTuple):
     swept: tuple[str, ...]
     replicate: int
     cells: list[tuple[Model, str, int, tuple[float, float, int]]]  # model, loss, n and times
+    grid: Mapping[str, list[Any]]
 
     @property
     def sweeps_n(self) -> bool:
@@ -58,7 +59,11 @@ class Study:
     caption: str
     roles: Mapping[str, Role] = field(default_factory=lambda: {"experiments": Role()})
     columns: int = 2  # of panels
+    # The statements that open the report: a claim's key, and the statement in a few words.
+    main: Mapping[str, str] = field(default_factory=dict)
+    untested: tuple[str, ...] = ()  # what its sources also say
     axes: tuple[Quantity, ...] = ()  # beyond the shared ones
     options: Mapping[str, object] = field(default_factory=dict)  # each one's type, for pydantic
-    compares_runs: bool = False  # its memory grows with the square of the runs
+    compares_runs: bool = False  # if they are predictors, memory grows with the runs squared
+    simulates_control: bool = False  # its experiments also run with twice the sequence noise
     check: Callable[..., None] | None = None  # gets the roles and options; raises a `UserError`

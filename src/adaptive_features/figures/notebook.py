@@ -15,8 +15,8 @@ def draw(table: pd.DataFrame | str | PathLike[str], ax: Axes, *, panel: int = 0)
     """Draw a panel of `results/tables/NAME.csv` on `ax`. Panels count from 0, row by row."""
     quantities = by_name(*(a for kind in kinds() for a in load_study(kind).STUDY.axes)) | SHARED
     panels = split_panels(read_table(table, quantities))
-    if not -len(panels) <= panel < len(panels):
+    if panel not in range(-len(panels), len(panels)):
         raise UserError(f"the table has the panels 0 to {len(panels) - 1}")
-    if handles := draw_rows(panels[panel], ax, panels, quantities):
+    if handles := draw_rows(panels[int(panel)], ax, panels, quantities):
         add_legend(ax, handles)
     return ax

@@ -2,10 +2,11 @@
 
 import io
 import math
-import textwrap
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib.style
@@ -31,6 +32,7 @@ from adaptive_features.figures.panel import (
 # Without dates, so that the same table gives the same bytes.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _POINTS_PER_INCH = 72
+_LEAST_WIDTH = 1.7  # inches for a panel, at 8 points
 _HANDLE_CHARACTERS = 7  # the room of a legend entry's line, and the gaps around it
 _AXIS_CHARACTERS = 8  # and of a y axis, which pushes the legend's centre to the right
 Legend = dict[str, Line2D]
@@ -60,7 +62,9 @@ def render(
             pictures.append(picture.getvalue())
         known = get_font(findfont(FontProperties())).get_charmap()
     used = set("".join(rows[[*LABELS, "x_name", "y_name"]].to_numpy().ravel()))
-    return pictures, "".join(sorted(each for each in used if ord(each) not in known))
+    return pictures, "".join(
+        sorted(each for each in used if ord(each) not in known and not each.isspace())
+    )
 
 
 @cache
@@ -90,7 +94,7 @@ def _build(
     font_size: float,
 ) -> Figure:
     panels = split_panels(table)
-    columns = min(columns, len(panels))
+    columns = min(columns, len(panels), max(int(width * 8 / font_size / _LEAST_WIDTH), 1))
     rows = math.ceil(len(panels) / columns)
     columns = math.ceil(len(panels) / rows)  # 2 + 2, not 3 + 1
     figure = Figure((width, rows * panel_height))
@@ -100,9 +104,12 @@ def _build(
     legends: list[list[Legend]] = [[] for _ in range(rows)]
     for i, part in enumerate(panels):
         row, column = divmod(i, columns)
-        legends[row].append(
-            draw_rows(part, figure.add_subplot(grid[2 * row, column]), panels, quantities)
-        )
+        ax = figure.add_subplot(grid[2 * row, column])
+        legends[row].append(draw_rows(part, ax, panels, quantities))
+        room = (width / columns - 0.6) * _POINTS_PER_INCH / (0.55 * font_size)
+        title = _wrapped(f"{_letter(i)} {ax.get_title()}" if panels[1:] else ax.get_title(), room)
+        ax.set_title("")
+        ax.set_title(title, loc="left")
 
     line_height = 1.3 * (font_size - 1) / _POINTS_PER_INCH
     characters = width * _POINTS_PER_INCH / (0.56 * (font_size - 1))
@@ -131,7 +138,7 @@ def _build(
     sentences = _notes(table, quantities)
     note, longest = " ".join(sentences), int(characters * 0.95)
     if len(note) > longest:
-        note = "\n".join(textwrap.fill(sentence, longest) for sentence in sentences)
+        note = "\n".join(_wrapped(sentence, longest) for sentence in sentences)
     footer = (note.count("\n") + 1.8) * line_height
     height = rows * panel_height + sum(heights[1::2]) + footer
     figure.set_figheight(height)
@@ -140,6 +147,25 @@ def _build(
     area = (0, footer / height, 1, 1 - footer / height)
     figure.set_layout_engine("constrained", rect=area, hspace=0, h_pad=0.03)
     return figure
+
+
+def _letter(index: int) -> str:
+    return f"({ascii_lowercase[index % 26]}{index // 26 or ''})"
+
+
+def _length(text: str) -> int:
+    """Roughly, in characters, once mathematics is set."""
+    return len(re.sub(r"\\[a-z]+", "x", re.sub(r"\\mathrm|[${}^_]", "", text)))
+
+
+def _wrapped(text: str, room: float) -> str:
+    """Broken at spaces outside mathematics."""
+    lines = [""]
+    for word in re.findall(r"(?:\\\$|\$[^$]*\$|\S)+", text):
+        if lines[-1] and _length(f"{lines[-1]} {word}") > room:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
+    return "\n".join(lines)
 
 
 def _looks(legend: Legend) -> dict[str, str]:
@@ -159,7 +185,7 @@ def _merged(legends: list[Legend]) -> Legend | None:
 
 def _columns_that_fit(labels: list[str], characters: float) -> int:
     for across in range(len(labels), 1, -1):
-        columns = np.array_split([len(label) + _HANDLE_CHARACTERS for label in labels], across)
+        columns = np.array_split([_length(label) + _HANDLE_CHARACTERS for label in labels], across)
         if sum(map(max, columns)) <= characters:
             return math.ceil(len(labels) / len(columns[0]))
     return 1

@@ -6,12 +6,29 @@ from typing import Any
 
 import numpy as np
 import seaborn as sns
-from matplotlib import colormaps
 
 NEUTRAL, THRESHOLD = "#333333", "#c1121f"
 DASHES: tuple[Any, ...] = ((4, 1.5), (1, 1.3), (5, 1.3, 1, 1.3), (2.5, 2.5), (5, 1, 1, 1, 1, 1))
 MARK_DASHES = ((1, 3), (7, 2, 1, 2))
 _OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_BLUE, _ORANGE, _GREEN, _PINK, _SKY, _RED = _OKABE_ITO
+# One colour for one thing in every figure, by the first word of its label.
+_NAMED = {
+    "sequence": _BLUE, "empirical": _ORANGE, "corrected": _GREEN, "population": _PINK,
+    "control": _RED, "null": "#888888",
+    "fixed": _PINK, "frozen": _PINK, "adaptive": _GREEN, "diagonal": _GREEN, "trained": _GREEN,
+    "single": _SKY,
+    "flow": NEUTRAL, "gd": "#332288", "sgd": "#44AA99", "adam": "#AA4499", "lbfgs": "#999933",
+}  # fmt: skip
+# And one range of colours for each setting, from its low values to its high ones.
+_RANGES = {
+    "n": ("viridis", 0.05, 0.82),
+    "φ": ("flare", 0.05, 1),
+    "r": ("crest", 0.05, 1),
+    "d": ("copper", 0.85, 0.05),
+    "D": ("cividis", 0, 0.8),
+}
+_OTHER_RANGE = ("plasma", 0.05, 0.8)
 
 
 def settings(font_size: float) -> dict[str, Any]:
@@ -35,12 +52,20 @@ def settings(font_size: float) -> dict[str, Any]:
 
 
 def palette(series: Sequence[str]) -> dict[str, Any]:
-    """Values of one setting run from dark to light. Other series get distinct hues."""
+    """The colour of each label, in plain text. Those of one panel always differ."""
     named = [label for label in series if label]
-    ordered = all(re.match(r"\S+ = [\d.e^{}-]+\$?(,|$)", label) for label in named)
-    colours: Sequence[Any] = _OKABE_ITO
-    if (ordered and len(named) > 1) or len(named) > len(_OKABE_ITO):
-        colours = [
-            tuple(rgba) for rgba in colormaps["viridis"](np.linspace(0.05, 0.82, len(named)))
-        ]
-    return dict(zip(named, colours, strict=False)) | {"": NEUTRAL if named else _OKABE_ITO[0]}
+    settings = [re.match(r"(\S+) = ([\d.]+(e[+-]?\d+)?)(,|$)", label) for label in named]
+    colours: list[Any] = [_NAMED.get(re.split(r"\W", label)[0]) for label in named]
+    if (named and all(settings)) or len(named) > len(_OKABE_ITO):
+        key = settings[0][1] if settings[0] else ""
+        name, first, last = _RANGES.get(key, _OTHER_RANGE)
+        places = np.linspace(0, 1, len(named))
+        values = [float(each[2]) for each in settings if each]
+        if key in ("φ", "D") and len(set(values)) == len(named) and max(values) <= 2:
+            places = np.divide(values, 1 if key == "φ" else 2)  # the same in every figure
+        colours = list(
+            map(tuple, sns.color_palette(name, as_cmap=True)(first + (last - first) * places))
+        )
+    free = (colour for colour in _OKABE_ITO if colour not in colours)
+    colours = [c if c and c not in colours[:i] else next(free) for i, c in enumerate(colours)]
+    return dict(zip(named, colours, strict=True)) | {"": NEUTRAL if named else _BLUE}

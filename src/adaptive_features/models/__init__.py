@@ -42,7 +42,9 @@ class ModelSource:
                 f"name one of the models in the file, as FILE:CLASS: {', '.join(found)}"
             )
         else:
-            raise UserError(f"{self.file} defines no subclass of adaptive_features.FeatureMapModel")
+            raise UserError(
+                f"{self.file} defines no subclass of adaptive_features.FeatureMapModel or LoopModel"
+            )
         if missing := sorted(model.__abstractmethods__):
             raise UserError(f"{model.__name__} must also define {', '.join(missing)}")
         if model.__init__ is not Model.__init__:

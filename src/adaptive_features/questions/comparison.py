@@ -1,6 +1,7 @@
 """Energy distances between two sets of runs: of their predictors in L2, or of their FEM."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -10,82 +11,77 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
 from adaptive_features.models import ModelSource, built_in_modules
-from adaptive_features.statistics.energy import (
-    PERMUTATIONS,
-    EnergyPath,
-    Resampled,
-    distances_from_products,
-    energy_path,
-)
+from adaptive_features.questions.selection import require_finite, variable
+from adaptive_features.statistics.distances import Distances, OfFunctions, OfNumbers
+from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath, Resampled, energy_path
 
 InnerProducts = Callable[[Array], Array]
+_ATTRIBUTES = ("model", "root_seed", "replicate", "random_truth", "euclidean")
 
 
 def compare_steps(
     steps: Iterable[tuple[Array, Array]],
-    finished: tuple[Array, Array],
+    seeds: tuple[Array, Array],
     inner_products: InnerProducts | None,
     *,
+    paired: bool = False,
     shared_truths: bool = False,
     permutations: int = PERMUTATIONS,
+    stream: int = 0,
 ) -> EnergyPath:
-    """`steps` yields both sets' finished runs at each time: numbers, or rows of coefficients.
+    """`steps` yields, at each time, both sets' runs of these ascending `seeds`.
 
     Where each seed has its own truth, runs of one seed are not independent, which would bias D
     downwards. Then even seeds are compared with odd ones.
     """
     first, second = (
-        (np.flatnonzero(mask) % 2 == parity) | (not shared_truths)
-        for parity, mask in enumerate(finished)
+        np.isin(own, seeds[1 - side]) if paired else (own % 2 == side) | (not shared_truths)
+        for side, own in enumerate(seeds)
     )
     sizes = int(first.sum()), int(second.sum())
     if min(sizes) < 2:
         blank = np.full(sum(1 for _ in steps), np.nan)
         undefined = Resampled(blank, blank[None], 0)
-        return EnergyPath(undefined, undefined, blank)
+        return EnergyPath(undefined, undefined, blank, undefined if paired else None)
 
-    def matrices() -> Iterator[Array]:
+    def distances() -> Iterator[Distances]:
         for left, right in steps:
             pooled = np.concatenate([left[first], right[second]], dtype=float)
-            if inner_products is None:
-                yield np.abs(pooled[:, None] - pooled)
-            else:
-                yield distances_from_products(inner_products(pooled))
+            yield OfFunctions(inner_products(pooled)) if inner_products else OfNumbers(pooled)
 
-    return energy_path(matrices(), *sizes, permutations=permutations)
+    return energy_path(distances(), *sizes, paired=paired, permutations=permutations, stream=stream)
 
 
 def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") -> xr.Dataset:
-    """The energy distance between two independent sets of runs, at each recorded time.
+    """The energy distance between two sets of runs, at each recorded time.
 
     Each set has the dimensions `seed` and `step`. `on="coefficients"` compares the predictors in
     L2, and needs `save=["coefficients"]`; any other variable, such as "fem", is compared as a
     number. The result holds `distance` (D), `scale_free` (H), their bootstrap deviations, and a
-    permutation `p_value` that is adjusted for testing at every time. Failed runs are left out.
+    permutation `p_value` that is adjusted for testing at every time.
+
+    Coupled runs are compared as pairs, and the attribute `statistic` says so. They have no
+    permutation test, so `p_value` is NaN, and `squared_gap` is the partners' mean squared
+    distance. Failed runs are left out, with a warning.
     """
-    for runs in (first, second):
-        if on not in runs:
-            hint = ": simulate with save=['coefficients'], or compare on='fem'"
-            raise UserError(f"the runs have no {on!r}{hint if on == 'coefficients' else ''}")
-        if set(runs[on].dims) - {"coefficient"} != {"seed", "step"}:
-            raise UserError(
-                f"select one loss, n and parameter point first; {on} has {runs[on].dims}"
-            )
-    if first.time.shape != second.time.shape or not np.allclose(first.time, second.time):
+    first, second = (_finished(runs, on) for runs in (first, second))
+    if first.time.shape != second.time.shape or not np.allclose(first.time, second.time, atol=0):
         raise UserError("the two sets were recorded at different times: give both the same `time`")
-    finished = (first.status.values == "ok", second.status.values == "ok")
-    left, right = (
-        runs[on].transpose("step", "seed", ...).values[:, mask]
-        for runs, mask in zip((first, second), finished, strict=True)
-    )
+    left, right = (runs[on].transpose("step", "seed", ...).values for runs in (first, second))
     if left.shape[2:] != right.shape[2:]:
         raise UserError("the predictors have different coordinates: give both the same J, d or N")
     geometry = None
     if on == "coefficients":
-        # A grid over n pads shorter coefficient vectors with NaN.
-        left, right, geometry = np.nan_to_num(left), np.nan_to_num(right), _geometry(first)
+        left, right, geometry = _unpadded(left), _unpadded(right), _geometry(first, second)
+    require_finite(on, left, right)
+
+    paired = _are_paired(first, second)
     path = compare_steps(
-        zip(left, right, strict=True), finished, geometry, shared_truths=bool(first.random_truth)
+        zip(left, right, strict=True),
+        (first.seed.values, second.seed.values),
+        geometry,
+        paired=paired,
+        shared_truths=bool(first.random_truth),
     )
     variables = {
         "distance": path.distance.value,
@@ -94,17 +90,84 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
         "scale_free_sd": path.scale_free.deviation,
         "p_value": path.p_value,
     }
-    coordinates = {"time": ("step", first.time.values)}
-    return xr.Dataset({name: ("step", values) for name, values in variables.items()}, coordinates)
+    if gap := path.squared_gap:
+        variables |= {"squared_gap": gap.value, "squared_gap_sd": gap.deviation}
+    return xr.Dataset(
+        {name: ("step", values) for name, values in variables.items()},
+        {"time": ("step", first.time.values)},
+        {"statistic": "paired" if paired else "independent"},
+    )
 
 
-def _geometry(runs: xr.Dataset) -> InnerProducts:
-    if runs.attrs["euclidean"]:
+def _finished(runs: xr.Dataset, on: str) -> xr.Dataset:
+    if on == "coefficients" and isinstance(runs, xr.Dataset) and on not in runs:
+        raise UserError(
+            "the runs have no 'coefficients': simulate with save=['coefficients'], or compare "
+            "on='fem'"
+        )
+    if set(variable(runs, on).dims) - {"coefficient"} != {"seed", "step"}:
+        raise UserError(f"select one loss, n and parameter point first; {on} has {runs[on].dims}")
+    if not runs.attrs.keys() >= set(_ATTRIBUTES):
+        raise UserError("the runs have lost their attributes, which say whether they are paired")
+    if not runs.get_index("seed").is_unique:
+        raise UserError("a seed occurs twice in one set: simulate more runs at once instead")
+    runs = runs.sortby("seed")
+    if failed := int((runs.status != "ok").sum()):
+        warnings.warn(f"{failed} failed or absent runs are left out", stacklevel=4)
+    return runs.isel(seed=runs.status.values == "ok")
+
+
+def _unpadded(coefficients: Array) -> Array:
+    """A grid over n pads shorter vectors with NaN, in the same last places of every run."""
+    padding = np.logical_and.accumulate(np.isnan(coefficients[..., ::-1]).all(axis=(0, 1)))[::-1]
+    return coefficients if padding.all() else np.where(padding, 0, coefficients)
+
+
+def _are_paired(first: xr.Dataset, second: xr.Dataset) -> bool:
+    def agree(name: str) -> bool:
+        return (
+            name not in first.coords
+            or name not in second.coords
+            or first[name].item() == second[name].item()
+        )
+
+    streams = all(first.attrs[key] == second.attrs[key] for key in ("root_seed", "replicate"))
+    if not (streams and agree("n") and np.isin(first.seed, second.seed).any()):
+        return False
+    if first.attrs.get("coupled") or second.attrs.get("coupled"):
+        return True
+    if agree("loss") and not first.random_truth:
+        warnings.warn(
+            "the two sets share their draws, so D is too low and the p-value too high: give one "
+            "of them another `replicate`",
+            stacklevel=3,
+        )
+    return False
+
+
+def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:
+    models = {each.attrs["model"] for each in (runs, other)}
+    if runs.attrs["euclidean"] and other.attrs["euclidean"]:
+        if models - built_in_modules().keys() and runs.root_seed != other.root_seed:
+            raise UserError(
+                "another root seed draws other reference inputs, so the predictors cannot be "
+                "compared: change `replicate` instead"
+            )
         return lambda coefficients: coefficients @ coefficients.T
+    if len(models) > 1:
+        raise UserError(f"the predictors of {' and '.join(sorted(models))} have other coordinates")
     if runs.attrs["model"] not in built_in_modules():
         raise UserError(
             f"{runs.attrs['model']} has its own L2 geometry: compare it in the pipeline"
         )
     model: type[Model] = ModelSource(runs.attrs["model"]).load()
-    swept = {key: runs[key].item() for key in model.model_fields if key in runs.coords}
-    return model(**json.loads(runs.attrs["parameters"]) | swept).inner_products
+    first, second = (
+        model(
+            **json.loads(each.attrs["parameters"])
+            | {key: each[key].item() for key in model.model_fields if key in each.coords}
+        )
+        for each in (runs, other)
+    )
+    if any(getattr(first, key, 0) != getattr(second, key, 0) for key in ("d", "p", "degree")):
+        raise UserError("the predictors have different coordinates: give both one d, p and degree")
+    return first.inner_products

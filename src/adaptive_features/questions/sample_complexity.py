@@ -1,5 +1,6 @@
 """The number of samples that a target risk needs."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
+from adaptive_features.questions.selection import final_values, variable
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.crossings import last_drop
+from adaptive_features.statistics.crossings import Generator, last_drop
 
 
 class SampleComplexity(NamedTuple):
@@ -20,14 +22,15 @@ class SampleComplexity(NamedTuple):
     status: str  # reached, unreachable, beyond the largest n, or below the smallest n
 
 
-def samples_needed(n: Array, risk: Array, target: Array | float) -> Array:
+def samples_needed(n: Array, risk: Array, target: Array | float, rng: Generator = None) -> Array:
     """The last crossing of the target by the mean of `risk`, which has the shape (…, n, runs)."""
     ratio = risk.mean(axis=-1) / np.asarray(target)[..., None]
-    return np.maximum(last_drop(n, np.log(np.maximum(ratio, 1e-300)), 0), 0)
+    return np.maximum(last_drop(n, np.log(np.maximum(ratio, 1e-300)), 0, rng), 0)
 
 
 def estimate_samples(n: Array, risk: Array, plateau: Array, target: float) -> SampleComplexity:
-    value, low, high, _ = estimates.bootstrap(lambda r: samples_needed(n, r, target), risk)
+    needed = partial(samples_needed, n, target=target)
+    value, low, high, _ = estimates.bootstrap(needed, risk, crossing=True).positive()
     status = {np.inf: "beyond the largest n", 0: "below the smallest n"}.get(
         float(value), "reached"
     )
@@ -44,25 +47,15 @@ def sample_complexity(
     `relative`, a quadratic network's risk is taken over Var f*. A target at or below the rank's
     plateau is "unreachable": no n would do. Between measured n, log risk is interpolated.
     """
-    runs = runs.squeeze(
-        [
-            axis
-            for axis in runs.risk.dims
-            if axis not in ("n", "seed", "step") and runs.sizes[axis] == 1
-        ]
-    )
-    if set(runs.risk.dims) != {"n", "seed", "step"}:
-        raise UserError(
-            f"select one loss and parameter point, at several n; risk has {runs.risk.dims}"
-        )
-    if not target > 0:
-        raise UserError(f"the target must be positive, but got {target}")
+    dims = variable(runs, "risk").dims
+    runs = runs.squeeze([a for a in dims if a not in ("n", "seed", "step") and runs.sizes[a] == 1])
+    if np.ndim(target) or not 0 < target < np.inf:
+        raise UserError(f"the target must be positive and finite, but got {target}")
     if relative and "teacher_variance" not in runs:
         raise UserError("only quadratic networks record the Var f* that `relative` needs")
-    runs = runs.sel(n=(runs.status != "absent").any("seed")).transpose("n", "seed", ...)
-    if failed := int((runs.status != "ok").sum()):
-        raise UserError(f"{failed} runs failed or are absent, so the mean risk is unknown")
-    scale = runs.teacher_variance.values if relative else 1
-    plateau = runs.plateau.values / scale if "plateau" in runs else np.zeros(1)
-    risk = runs.risk.isel(step=-1).values / scale
-    return estimate_samples(runs.n.values.astype(float), risk, plateau, target)
+    risk = final_values(runs, "risk", "n")
+    scale = final_values(runs, "teacher_variance", "n").values if relative else 1
+    plateau = (
+        final_values(runs, "plateau", "n").values / scale if "plateau" in runs else np.zeros(1)
+    )
+    return estimate_samples(risk.n.values.astype(float), risk.values / scale, plateau, target)

@@ -10,42 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.statistics.distances import Distances, OfFunctions
 from adaptive_features.statistics.estimates import (
     MIN_RUNS,
     Estimate,
     fixed_generator,
+    from_replicates,
     resampling_counts,
 )
 
 RESAMPLES = 400
 PERMUTATIONS = 999
-
-
-def distances_from_products(products: Array) -> Array:
-    """‖f_i − f_j‖ from the matrix of inner products, which is overwritten."""
-    squared_norms = products.diagonal().copy()
-    products *= -2
-    products += squared_norms
-    products += squared_norms[:, None]
-    # Below this, a squared distance is the rounding of the inner products.
-    products[products < 1e-14 * squared_norms.max(initial=0)] = 0
-    return np.sqrt(products, out=products)
-
-
-def _mean_within(distances: Array, counts: Array) -> Array:
-    """Over pairs of different runs: a resample never compares a run with its own copy."""
-    pairs = counts.sum(axis=1) ** 2 - np.vecdot(counts, counts)
-    return np.vecdot(counts @ distances, counts) / np.where(pairs > 0, pairs, np.nan)
-
-
-def _counts(runs: int, rng: np.random.Generator) -> Array:
-    """The sample itself, followed by its resamples."""
-    return np.vstack([np.ones(runs), resampling_counts(runs, RESAMPLES, rng)])
-
-
-def _scale_free(distance: Array, between: Array) -> Array:
-    """Zero where all runs coincide, as they do at t = 0."""
-    return distance / np.where(between > 0, 2 * between, 1)
 
 
 class Resampled(NamedTuple):
@@ -56,14 +31,19 @@ class Resampled(NamedTuple):
     runs: int
 
     @classmethod
-    def stack(cls, columns: list[Array], runs: int) -> "Resampled":
-        table = np.column_stack(columns)
-        usable = ~np.isnan(table[1:]).any(axis=1)  # a resample of one run has no pairs
-        return cls(table[0], table[1:][usable] if usable.any() else table[1:], runs)
+    def stack(cls, columns: Iterable[Array], runs: int) -> "Resampled":
+        table = np.column_stack(list(columns))
+        return cls(table[0], table[1:], runs)
 
     @property
     def deviation(self) -> Array:
         return self.replicates.std(axis=0)
+
+    def estimate(self) -> Estimate:
+        return from_replicates(self.value, self.replicates, self.runs)
+
+    def time_average(self) -> "Resampled":
+        return Resampled(self.value.mean(), self.replicates.mean(axis=1), self.runs)
 
     def simultaneous_band(self) -> tuple[Array, Array]:
         """Bounds that hold at all times together with 95% confidence."""
@@ -80,55 +60,87 @@ class EnergyPath(NamedTuple):
     distance: Resampled
     scale_free: Resampled
     p_value: Array  # of a permutation test at each time, adjusted for testing at all times
+    squared_gap: Resampled | None = None  # E‖X_i − Y_i‖², of paired runs
+
+
+def counts_of(runs: int, rng: np.random.Generator) -> Array:
+    """The sample itself, followed by its resamples. Each has at least two different runs."""
+    counts = np.vstack([np.ones(runs), resampling_counts(runs, RESAMPLES, rng)])
+    return np.where(counts.max(axis=1, keepdims=True) < runs, counts, 1)
+
+
+def _pairs(counts: Array) -> Array:
+    """Of different runs: a resample never compares a run with its own copy."""
+    return counts.sum(axis=1) ** 2 - np.vecdot(counts, counts)
 
 
 def energy_path(
-    matrices: Iterable[Array], first: int, second: int, *, permutations: int = PERMUTATIONS
+    steps: Iterable[Distances],
+    first: int,
+    second: int,
+    *,
+    paired: bool = False,
+    permutations: int = PERMUTATIONS,
+    stream: int = 0,
 ) -> EnergyPath:
     """Compare two sets of runs, given each time's distances between all `first + second` runs.
 
-    One matrix is in memory at a time. Every time sees the same resamples and permutations, so
-    whole paths are resampled.
+    Every time sees the same resamples and permutations, so whole paths are resampled. Another
+    `stream` gives independent ones. `paired` runs are resampled as pairs, a run never meets its
+    partner, and no permutation test applies.
     """
-    rng = fixed_generator()
-    left, right = _counts(first, rng), _counts(second, rng)
+    rng, ours, theirs = np.random.default_rng(stream), slice(first), slice(first, None)
+    left = counts_of(first, rng)
+    right = left if paired else counts_of(second, rng)
     labels = np.arange(first + second) < first
-    shuffled = np.array([labels, *(rng.permutation(labels) for _ in range(permutations))], float)
+    shuffles = (rng.permutation(labels) for _ in range(0 if paired else permutations))
+    shuffled = np.array([labels, *shuffles], float)
 
-    distance, scale_free, permuted = [], [], []
-    for matrix in matrices:
-        between = np.vecdot(left @ matrix[:first, first:], right) / (first * second)
-        within = _mean_within(matrix[:first, :first], left)
-        distance.append(2 * between - within - _mean_within(matrix[first:, first:], right))
-        scale_free.append(_scale_free(distance[-1], between))
-        permuted.append(_relabelled(matrix, shuffled, first, second))
-    runs = min(first, second)
+    distance, scale_free, permuted, gaps = [], [], [], []
+    for step in steps:
+        to_left = step.sums(left, ours)
+        within = np.vecdot(to_left[:, ours], left) / _pairs(left)
+        within += np.vecdot(step.sums(right, theirs)[:, theirs], right) / _pairs(right)
+        between = np.vecdot(to_left[:, theirs], right)
+        if paired:
+            between = (between - left**2 @ step.across(first)) / _pairs(left)
+            gaps.append(left @ step.across(first) ** 2 / first)
+        else:
+            between /= first * second
+        distance.append(2 * between - within)
+        # H is zero where all runs coincide, as they do at t = 0.
+        scale_free.append(distance[-1] / np.where(between > 0, 2 * between, 1))
+        permuted.append(_relabelled(step, shuffled, first, second))
+    runs, p_value = min(first, second), _adjusted_p_values(np.column_stack(permuted))
     return EnergyPath(
         Resampled.stack(distance, runs),
         Resampled.stack(scale_free, runs),
-        _adjusted_p_values(np.column_stack(permuted)),
+        np.nan * p_value if paired else p_value,
+        Resampled.stack(gaps, runs) if paired else None,
     )
 
 
-def _relabelled(matrix: Array, members: Array, first: int, second: int) -> Array:
-    to_members = members @ matrix
+def _relabelled(step: Distances, members: Array, first: int, second: int) -> Array:
+    to_members = step.sums(members, slice(None))
     inside = np.vecdot(to_members, members)
     across = to_members.sum(axis=1) - inside
-    outside = matrix.sum() - inside - 2 * across
+    outside = step.sums(np.ones((1, first + second)), slice(None)).sum() - inside - 2 * across
     within = inside / max(first * (first - 1), 1) + outside / max(second * (second - 1), 1)
     return 2 * across / (first * second) - within
 
 
 def _adjusted_p_values(statistics: Array) -> Array:
     """Westfall and Young's single-step max-T, on statistics scaled to a common spread."""
-    scores = statistics / np.maximum(statistics.std(axis=0), 1e-300)
+    spread = statistics.std(axis=0)
+    scores = statistics / np.where(spread > 0, spread, np.inf)
     return np.mean(scores.max(axis=1, keepdims=True) >= scores[0] - 1e-12, axis=0)
 
 
 def distance_to_zero(products: Iterable[Array], runs: int) -> Resampled:
     """D between a law and the zero function, given each time's inner products."""
-    counts, distance = _counts(runs, fixed_generator()), []
+    counts, distance = counts_of(runs, fixed_generator()), []
     for matrix in products:
         mean_norm = counts @ np.sqrt(np.maximum(matrix.diagonal(), 0)) / runs
-        distance.append(2 * mean_norm - _mean_within(distances_from_products(matrix), counts))
+        within = np.vecdot(OfFunctions(matrix).sums(counts, slice(None)), counts) / _pairs(counts)
+        distance.append(2 * mean_norm - within)
     return Resampled.stack(distance, runs)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, stdtrit
+from scipy.special import bdtr, betaincinv, ndtri, stdtrit
 
 from adaptive_features.core.arrays import Array
 
@@ -22,6 +22,10 @@ class Estimate(NamedTuple):
 
     def only_if(self, decisive: Any) -> "Estimate":
         return self._replace(decisive=bool(self.decisive and decisive))
+
+    def positive(self) -> "Estimate":
+        """Of a quantity that cannot be negative."""
+        return self._replace(low=np.maximum(self.low, 0))
 
     def over(self, divisor: float) -> "Estimate":
         return Estimate(
@@ -41,17 +45,38 @@ def fixed_generator() -> np.random.Generator:
 
 
 def from_replicates(value: Any, replicates: Array, runs: int) -> Estimate:
-    """The percentile interval. Replicates lie along the first axis and may be infinite."""
+    """The percentile interval, widened. Replicates lie along the first axis and may be infinite.
+
+    Plain percentiles cover only 82 to 90% at 10 runs. Each side is stretched as Student's t
+    stretches the normal law, with half the degrees of freedom since risks have heavy tails. The
+    side away from the bootstrap's bias gets twice that bias, which a maximum or a ratio needs.
+    """
     low = np.quantile(replicates, 0.025, axis=0, method="lower")
     high = np.quantile(replicates, 0.975, axis=0, method="higher")
+    freedom = max(runs - 1, 1)
+    stretch = stdtrit(max(freedom / 2, 1), 0.975) / ndtri(0.975) * np.sqrt(1 + 1 / freedom)
+    with np.errstate(invalid="ignore"):
+        middle = np.quantile(replicates, 0.5, axis=0, method="nearest")
+        bias, down, up = (
+            np.nan_to_num(gap, posinf=0, neginf=0)
+            for gap in (middle - value, middle - low, high - middle)
+        )
+    low = low - (stretch - 1) * down - 2 * np.maximum(bias, 0)
+    high = high + (stretch - 1) * up - 2 * np.minimum(bias, 0)
     return Estimate(value, low, high, runs >= MIN_RUNS)
 
 
-def bootstrap(statistic: Callable[..., Any], *samples: Array, paired: bool = True) -> Estimate:
-    """Resample whole runs. `statistic` must work under an extra leading axis."""
+def bootstrap(
+    statistic: Callable[..., Any], *samples: Array, paired: bool = True, crossing: bool = False
+) -> Estimate:
+    """Resample whole runs. `statistic` must work under an extra leading axis.
+
+    One that interpolates a `crossing` takes the keyword `rng`, with which a replicate places it
+    anywhere between its two grid points: the curve's shape there is unknown.
+    """
     rng, runs = fixed_generator(), samples[0].shape[-1]
     batches = min(RESAMPLES, 1 + sum(sample.size for sample in samples) * RESAMPLES // 5_000_000)
-    replicates = []
+    replicates, options = [], {"rng": rng} if crossing else {}
     with np.errstate(all="ignore"):
         for batch in np.array_split(np.arange(RESAMPLES), batches):
             chosen, resampled = rng.integers(runs, size=(len(batch), runs)), []
@@ -59,7 +84,7 @@ def bootstrap(statistic: Callable[..., Any], *samples: Array, paired: bool = Tru
                 if not paired:
                     chosen = rng.integers(sample.shape[-1], size=(len(batch), sample.shape[-1]))
                 resampled.append(np.moveaxis(sample[..., chosen], -2, 0))
-            replicates.append(statistic(*resampled))
+            replicates.append(statistic(*resampled, **options))
         fewest = min(sample.shape[-1] for sample in samples)
         return from_replicates(statistic(*samples), np.concatenate(replicates), fewest)
 
@@ -70,12 +95,22 @@ def resampling_counts(runs: int, resamples: int, rng: np.random.Generator) -> Ar
 
 
 def mean(values: Array) -> Estimate:
+    """With Student's interval, extended to the bootstrap-t interval where the runs are skewed."""
     runs = values.shape[-1]
-    if runs == 0:
+    if runs < 2:
         unknown = np.full(values.shape[:-1], np.nan)
-        return Estimate(unknown, unknown, unknown, False)
-    replicates = values @ resampling_counts(runs, RESAMPLES, fixed_generator()).T / runs
-    return from_replicates(values.mean(axis=-1), np.moveaxis(replicates, -1, 0), runs)
+        return Estimate(values[..., 0] if runs else unknown, unknown, unknown, False)
+    centre, weights = values.mean(axis=-1), resampling_counts(runs, RESAMPLES, fixed_generator())
+    with np.errstate(invalid="ignore"):
+        spread = values.std(axis=-1)
+        scaled = (values - centre[..., None]) / np.where(spread > 0, spread, 1)[..., None]
+        shifts, squares = (scaled**power @ weights.T / runs for power in (1, 2))
+        # The floor keeps a resample of equal values from making the interval infinite.
+        scores = shifts / np.sqrt(np.maximum(squares - shifts**2, 0.05))
+        student = stdtrit(runs - 1, 0.975) / np.sqrt(runs - 1)
+        down = np.maximum(np.quantile(scores, 0.975, axis=-1), student)
+        up = np.maximum(-np.quantile(scores, 0.025, axis=-1), student)
+    return Estimate(centre, centre - down * spread, centre + up * spread, runs >= MIN_RUNS)
 
 
 def median(values: Array) -> Estimate:

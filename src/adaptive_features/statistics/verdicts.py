@@ -17,6 +17,7 @@ class Judgement(NamedTuple):
     predicted: str
     estimate: Estimate
     verdict: str
+    reason: str = ""  # where the verdict does not follow from the interval alone
 
 
 def _judge(estimate: Estimate, least: float, most: float, predicted: str) -> Judgement:
@@ -44,6 +45,20 @@ def at_least(estimate: Estimate, bound: float) -> Judgement:
     return _judge(estimate, bound, np.inf, f"≥ {bound:.3g}")
 
 
+def above(estimate: Estimate, bound: float) -> Judgement:
+    return _judge(estimate, bound + 1e-9, np.inf, f"> {bound:.3g}")
+
+
+def both(first: Judgement, second: Judgement, name: str) -> Judgement:
+    """The first one's estimate, with the worse of the two verdicts. `name` names the second."""
+    order = (SUPPORTED, INCONCLUSIVE, NOT_SUPPORTED)
+    verdict = max(first.verdict, second.verdict, key=order.index)
+    value, low, high, _ = second.estimate
+    reason = f"{name} is {value:.2g} [{low:.2g}, {high:.2g}]" * (verdict != first.verdict)
+    predicted = f"{first.predicted}, and {name} {second.predicted}"
+    return Judgement(predicted, first.estimate, verdict, reason)
+
+
 def equals(estimate: Estimate, value: float, tolerance: float) -> Judgement:
     return _judge(estimate, value - tolerance, value + tolerance, f"{value:.3g} ± {tolerance:g}")
 
@@ -59,7 +74,7 @@ def usually(successes: Array, known: Array) -> Judgement:
 
 def always(successes: Array, known: Array) -> Judgement:
     """For a statement that holds with probability one: one counterexample refutes it."""
-    _, estimate, verdict = usually(successes, known)
+    _, estimate, verdict, _ = usually(successes, known)
     if not known.all():
         verdict = INCONCLUSIVE
     if estimate.decisive and (known & ~successes).any():

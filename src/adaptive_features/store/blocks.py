@@ -6,13 +6,15 @@ import tempfile
 from collections import Counter
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from adaptive_features.core.model import Model
-from adaptive_features.core.quantities import RECORDED
+from adaptive_features.core.quantities import RECORDED, Quantity
 from adaptive_features.core.simulation import Cell, simulate_block
+from adaptive_features.core.trainer import Trainer
 from adaptive_features.store.files import FORMAT_VERSION, Store
 from adaptive_features.version import __version__
 
@@ -36,13 +38,17 @@ def load_libraries() -> None:
         xr.load_dataset(f"{folder}/a.nc", engine="netcdf4")
 
 
+def training_of(trainer: Trainer) -> dict[str, Any]:
+    return {"method": trainer.method} | trainer.model_dump()
+
+
 def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> xr.Dataset:
     """Simulate `runs`, and say in the attributes all that determines them."""
     described = RECORDED | cell.model.variables
-    variables = {
-        key: (("seed", *described[key].dims), values, {"long_name": described[key].long_name})
-        for key, values in simulate_block(cell, runs).items()
-    }
+    variables = {}
+    for key, values in simulate_block(cell, runs).items():
+        quantity = described.get(key, Quantity(key, key))  # else it is a user's own number
+        variables[key] = (("seed", *quantity.dims), values, {"long_name": quantity.long_name})
     attributes = {
         "format_version": FORMAT_VERSION,
         "model": name,
@@ -53,6 +59,8 @@ def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> 
         "root_seed": cell.seed,
         "replicate": cell.replicate,
         "tolerance": cell.tolerance,
+        "coupled": int(cell.coupled),
+        "training": json.dumps(training_of(cell.trainer)),
         "random_truth": int(cell.model.random_truth),
         "euclidean": int(type(cell.model).inner_products is Model.inner_products),
         "code_fingerprint": fingerprint,

@@ -1,17 +1,23 @@
 """A whole grid of runs as one xarray dataset."""
 
+import itertools
 import json
+import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
+from pydantic import Field
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Model, start_afresh
+from adaptive_features.core.model import Model, Settings, start_afresh
 from adaptive_features.core.simulation import Cell, resolve_time
+from adaptive_features.core.validation import validate
 from adaptive_features.models import built_in_modules
 from adaptive_features.store.blocks import SEED, TIME, block_dataset
+from adaptive_features.training import axes, dimension, expand
 
 _FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
 _SHARED_ATTRIBUTES = ("model", "parameters", "root_seed", "replicate", "random_truth", "euclidean")
@@ -30,11 +36,14 @@ def assemble(
     places = [tuple(list(grid[axis]).index(at[axis]) for axis in grid) for at, _ in blocks]
 
     first, variables = blocks[0][1], {}
-    for key, example in first.data_vars.items():
+    examples = {key: each for _, block in blocks for key, each in block.data_vars.items()}
+    for key, example in examples.items():
         dims = (*grid, *map(str, example.dims))
         kind = object if example.dtype.kind == "U" else example.dtype
         values = np.full([sizes[axis] for axis in dims], _FILLERS[example.dtype.kind], dtype=kind)
         for place, (_, block) in zip(places, blocks, strict=True):
+            if key not in block.variables:  # a user's loop that failed named no numbers
+                continue
             part, start = block.variables[key].values, int(block.variables["seed"].values[0])
             values[place][start:][tuple(slice(size) for size in part.shape)] = part
         variables[key] = (
@@ -53,7 +62,12 @@ def assemble(
     attributes = {key: first.attrs[key] for key in _SHARED_ATTRIBUTES}
     parameters = json.loads(attributes["parameters"])
     attributes["parameters"] = json.dumps({k: v for k, v in parameters.items() if k not in grid})
-    return xr.Dataset(variables, coordinates, attributes)
+    attributes["coupled"] = max(block.attrs.get("coupled", 0) for _, block in blocks)
+    trainings = [
+        json.loads(block.attrs.get("training", '{"method": "flow"}')) for _, block in blocks
+    ]
+    settings = {k: v for each in trainings for k, v in each.items() if dimension(k) not in grid}
+    return xr.Dataset(variables, coordinates, attributes | {"training": json.dumps(settings)})
 
 
 def _without_constant_axes(times: xr.Variable) -> xr.Variable:
@@ -62,6 +76,17 @@ def _without_constant_axes(times: xr.Variable) -> xr.Variable:
         if ((times == common) | times.isnull()).all():
             times = common
     return times
+
+
+class _Arguments(Settings):
+    losses: tuple[str, ...] = Field(min_length=1)
+    n: tuple[Annotated[int, Field(ge=1)], ...] = Field(min_length=1)
+    runs: int = Field(ge=1)
+    seed: int = Field(ge=0)
+    replicate: int = Field(ge=0)
+    tolerance: float | None = Field(gt=0, lt=1)
+    coupled: bool
+    training: dict[str, Any]
 
 
 def simulate(
@@ -75,11 +100,13 @@ def simulate(
     seed: int = 0,
     replicate: int = 0,
     tolerance: float | None = None,
+    training: Mapping[str, Any] | None = None,
+    coupled: bool = False,
 ) -> xr.Dataset:
     """Train `model` in this process. The numbers are those that the pipeline would store.
 
     The arguments mean what they do in a configuration. The result has the dimensions `seed` and
-    `step`, and `loss` or `n` where those are given as lists.
+    `step`, and `loss`, `n` or a key of `training` where those are given as lists.
 
     >>> from adaptive_features import Diagonal
     >>> runs = simulate(Diagonal(), loss="sequence", n=[250, 1000], runs=3)
@@ -89,20 +116,40 @@ def simulate(
     start_afresh(model)
     if not isinstance(time, Mapping | None):
         raise UserError('give `time` as in {"start": 0.5, "stop": 100, "points": 40}')
-    losses, sizes = np.atleast_1d(loss).tolist(), np.atleast_1d(n).tolist()
-    if not (losses and sizes and all(count >= 1 and count % 1 == 0 for count in [runs, *sizes])):
-        raise UserError(f"n and runs must be positive whole numbers, but got {n} and {runs}")
-    sizes, runs = sorted({int(size) for size in sizes}), int(runs)
-    shared = (tolerance or model.tolerance, seed, replicate, tuple(np.atleast_1d(save).tolist()))
-    cells = [
-        Cell(model, name, size, resolve_time(model, size, time or {}), *shared)
-        for name in losses
-        for size in sizes
-    ]
-    for cell in cells:
+    given = {
+        "losses": np.ravel(loss).tolist(),
+        "n": np.ravel(n).tolist(),
+        "runs": runs,
+        "seed": seed,
+    }
+    given |= {"replicate": replicate, "tolerance": tolerance or None, "coupled": coupled}
+    asked = validate(_Arguments, given | {"training": dict(training or {})})
+    losses, sizes, runs = list(dict.fromkeys(asked.losses)), sorted(set(asked.n)), asked.runs
+    trainers = expand(asked.training, "training")
+    shared = (
+        tolerance or model.tolerance,
+        asked.seed,
+        asked.replicate,
+        tuple(np.ravel(save).tolist()),
+    )
+    cells = []
+    for each, size, (at, trainer) in itertools.product(losses, sizes, trainers):
+        times = resolve_time(model, size, time or {}, trainer)
+        cell = Cell(model, each, size, times, *shared, coupled, trainer)
         cell.check()
+        cells.append(({"loss": each, "n": size} | at, cell))
     built_in = {module: name for name, module in built_in_modules().items()}
     name = built_in.get(type(model).__module__, type(model).__name__)
-    blocks = [({"loss": c.loss, "n": c.n}, block_dataset(c, range(runs), name)) for c in cells]
+    blocks = [(at, block_dataset(cell, range(runs), name)) for at, cell in cells]
+    reasons = Counter(
+        str(r) for _, b in blocks for r in b.stop_reason.values[b.status.values != "ok"]
+    )
+    if reasons:
+        causes = "; ".join(f"{count} {reason}" for reason, count in reasons.items())
+        total = runs * len(blocks)
+        warnings.warn(
+            f"{reasons.total()} of {total} runs failed, and are NaN: {causes}", stacklevel=2
+        )
     single = [axis for axis, given in (("loss", loss), ("n", n)) if np.ndim(given) == 0]
-    return assemble(blocks, {"loss": losses, "n": sizes}, runs).squeeze(single)
+    grid: dict[str, list[Any]] = {"loss": losses, "n": sizes, **axes(trainers)}
+    return assemble(blocks, grid, runs).squeeze(single)

@@ -7,12 +7,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.labels import equation, join
 from adaptive_features.models import ModelSource
+from adaptive_features.models.own.loop import LoopModel
 from adaptive_features.store.files import Store
 from adaptive_features.store.reading import coefficient_steps, read_block
+
+
+def _values(block: xr.Dataset, name: str) -> Array:
+    """A user's loop that failed has named none of its own numbers."""
+    return block.variables[name].values if name in block else np.full(block["risk"].shape, np.nan)
 
 
 @dataclass(eq=False)
@@ -28,13 +35,20 @@ class Runs:
         experiment = self.series.experiment
         blocks = [read_block(experiment.store, experiment.record, file) for file in self.files]
         joined = {
-            str(name): np.concatenate([block.variables[name].values for block in blocks])
-            for name in blocks[0].data_vars
+            str(name): np.concatenate([_values(block, str(name)) for block in blocks])
+            for name in {name: None for block in blocks for name in block.data_vars}
         }
         return joined | {"time": blocks[0].variables["time"].values}
 
     def __getitem__(self, name: str) -> Array:
+        """NaN for a user's own number that none of these runs gave."""
+        if name not in self._variables and name in self.series.experiment.variables:
+            return np.full(self["risk"].shape, np.nan)
         return self._variables[name]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._variables)
 
     @property
     def time(self) -> Array:
@@ -71,7 +85,12 @@ class Series:
         files: dict[int, list[dict[str, Any]]],
     ) -> None:
         self.experiment, self.point, self.loss = experiment, point, loss
-        self._model = experiment.model_class(**experiment.parameters | point)
+        axes = experiment.record["training_axes"]
+        swept = {key: value for key, value in point.items() if key not in axes}
+        self._model = experiment.model_class(**experiment.parameters | swept)
+        self.method = point["method"] if "method" in axes else experiment.record["method"]
+        self.has_own_loop = isinstance(self._model, LoopModel)
+        self.coupled = experiment.record["coupled"]
         self.runs = [Runs(self, n, files[n]) for n in sorted(files)]
         self.n = np.array(sorted(files), dtype=float)
 
@@ -94,6 +113,11 @@ class Series:
     def all_finished(self) -> bool:
         return all(runs.finished.all() for runs in self.runs)
 
+    @property
+    def control(self) -> "Series | None":
+        others = self.experiment.control.series() if self.experiment.control else []
+        return next((each for each in others if each.point == self.point), None)
+
     def under(self, loss: str) -> "Series | None":
         """The same point under another loss."""
         return next(
@@ -111,6 +135,7 @@ class Experiment:
         )
         self.source, self.model_name, self.model_class = source, source.name, source.load()
         self.parameters, self.save = record["parameters"], record["save"]
+        self.control: Experiment | None = None  # the runs of a wrong model, if the study has one
         files: dict[tuple[Any, ...], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for file in record["files"]:
             point = tuple((k, v) for k, v in file["at"].items() if k not in ("loss", "n"))
@@ -118,6 +143,10 @@ class Experiment:
         self._series = [
             Series(self, dict(point), loss, by_n) for (point, loss), by_n in files.items()
         ]
+
+    @cached_property
+    def variables(self) -> list[str]:
+        return list({n: None for each in self._series for runs in each.runs for n in runs.names})
 
     def series(self, *losses: str) -> list[Series]:
         return [each for each in self._series if not losses or each.loss in losses]

@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ CHECKED = ".afp/checked.json"
 
 
 def require_known_format(version: Any, path: Path) -> None:
-    if not isinstance(version, Integral) or version > FORMAT_VERSION:
+    if version not in range(FORMAT_VERSION + 1):
         raise UserError(
             f"{path} has format version {version}, and this release reads up to version "
             f"{FORMAT_VERSION}: upgrade adaptive-features"

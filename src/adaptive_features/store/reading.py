@@ -11,6 +11,7 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
+from adaptive_features.core.model import ALTERED
 from adaptive_features.store.datasets import assemble
 from adaptive_features.store.files import (
     DamagedFile,
@@ -18,6 +19,7 @@ from adaptive_features.store.files import (
     require_known_format,
 )
 from adaptive_features.store.index import DamagedIndex, Json, read_index
+from adaptive_features.training import dimension
 
 _SLICE_BYTES = 100e6
 
@@ -82,6 +84,11 @@ def _disagreement(block: xr.Dataset, record: Json, file: Json) -> str | None:
     seeds = block["seed"].values
     found = json.loads(block.attrs["parameters"]) | {key: block.attrs[key] for key in ("loss", "n")}
     expected = json.loads(json.dumps(record["parameters"] | file["at"]))
+    if record.get("is_control"):  # its noise is not that of its place in the sweep
+        expected = {key: value for key, value in expected.items() if key not in ALTERED}
+    trained = {dimension(k): v for k, v in json.loads(block.attrs.get("training", "{}")).items()}
+    # A method without a key serves every value of it.
+    found |= {axis: trained.get(axis, expected[axis]) for axis in record.get("training_axes", ())}
     pairs = {key: (found.get(key), value) for key, value in expected.items()} | {
         "seed": (block.attrs["root_seed"], record["seed"]),
         "block of seeds": (f"seeds{seeds[0]}-{seeds[-1]}", Path(file["path"]).name.split("_")[0]),

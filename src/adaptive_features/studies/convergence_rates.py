@@ -10,8 +10,9 @@ from adaptive_features.studies.common.findings import Findings
 
 STUDY = Study(
     "Theorem 4: initial and final FEM against n, and the oracle-stopped risk of fixed and "
-    "adaptive features. Theory curves have unknown constants, so they are drawn through the "
-    "first measured point.",
+    "adaptive features. Look for a steeper slope after training. Theory curves have unknown "
+    "constants, so they are drawn through the first measured point.",
+    main={"final_rate": "FEM at t* meets the bound", "improves": "Training steepens the rate"},
     roles={
         "rates": Role(
             "initial and final FEM",

@@ -8,12 +8,14 @@ from adaptive_features.core.study import Role, Study
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.verdicts import RATE_TOLERANCE, at_most
 from adaptive_features.store.experiments import Experiment, Runs, Series, all_series
-from adaptive_features.studies.common import curves, diagonal_theory
+from adaptive_features.studies.common import controls, curves, diagonal_theory
 from adaptive_features.studies.common.findings import Findings, setting
 
 STUDY = Study(
     "Theorems 5 and 12: rates by depth, and FEM along training under the empirical loss. "
-    "Bounds have unknown constants, so they are scaled to the measurement.",
+    "Look for depth to steepen the slope only where γ is small. Bounds have unknown constants, "
+    "so they are scaled to the measurement.",
+    main={"depth_helps": "Depth steepens the rate", "staircase": "FEM stays under a staircase"},
     roles={
         "rates": Role(
             "final FEM against n", models=("diagonal",), takes=lambda each, _: each.sweeps_n
@@ -66,10 +68,12 @@ def _add_path(findings: Findings, series: Series) -> None:
     curves.add_mean(panel, runs, "fem", label, "mean")
     panel.add(runs.time, runs["fem"][0], label, "seed 0", origin=runs)
     if series.loss == "sequence":
-        diagonal_theory.claim_monotone(findings, series)
+        diagonal_theory.claim_monotone(findings, runs)
         return
     # The least constant with which each run stays under the bound at all times.
-    constants = np.array([(each["fem"] / _staircase(each)).max(axis=1) for each in series.runs])
+    stairs = np.array([_staircase(each) for each in series.runs])[:, None]
+    fem = series.stack("fem")
+    constants = (fem / stairs).max(axis=-1)
     bound = estimates.complete(constants[-1]).mean() * _staircase(runs, halvings=True)
     shown = bound < 3 * estimates.complete(runs["fem"][:, 0]).mean()
     panel.add(runs.time[shown], bound[shown], label, "staircase (32)")
@@ -78,7 +82,11 @@ def _add_path(findings: Findings, series: Series) -> None:
         "Theorem 12",
         "FEM stays under the staircase (32) with a constant that does not grow with n: slope of "
         "the least such constant",
-        at_most(estimates.exponent(series.n, constants), 0, RATE_TOLERANCE),
+        lambda v: at_most(
+            estimates.exponent(series.n, (v / stairs).max(axis=-1)), 0, RATE_TOLERANCE
+        ),
+        fem,
+        {controls.UNTRAINED: fem[..., :1]},
         setting(series),
         met=diagonal_theory.meets_hypotheses(series),
     )

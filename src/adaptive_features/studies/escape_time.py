@@ -6,14 +6,15 @@ from adaptive_features.core.labels import equation, join, with_slope
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.verdicts import DIMENSION_TOLERANCE, at_most
+from adaptive_features.statistics.verdicts import DIMENSION_TOLERANCE
 from adaptive_features.store.experiments import Experiment, all_series, sweeps_over
-from adaptive_features.studies.common import curves, index_theory
+from adaptive_features.studies.common import controls, curves, index_theory
 from adaptive_features.studies.common.findings import Findings, stacked
 
 STUDY = Study(
-    "Theorems 6 and 9: the time at which the alignment reaches ½, against d. Bounds are drawn"
-    " through the first measured point.",
+    "Theorems 6 and 9: the time at which the alignment reaches ½, against d. Look for points "
+    "that run parallel to their bound, which is drawn through the first of them.",
+    main={"escape_time": "The direction is found in the predicted time"},
     roles={
         "experiments": Role(
             models=("single_index", "multi_index"), losses=("population",), sweeps=("d",)
@@ -46,7 +47,13 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
             "escape_time",
             index_theory.theorem(first),
             "The escape time is ≲ log d + d^(exponent−1): slope of the median against d",
-            at_most(slope, curves.slope_of(d, bound), DIMENSION_TOLERANCE),
+            curves.rate_at_most(d, bound, DIMENSION_TOLERANCE, np.median),
+            times,
+            {
+                "an information exponent that is one higher": controls.with_slope(
+                    d, times, first.model.information_exponent
+                )
+            },
             join(first.experiment.name, name, f"d = {d[0]:g}…{d[-1]:g}"),
             met=index_theory.in_regime(first).all(),
         )

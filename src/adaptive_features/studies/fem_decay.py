@@ -1,16 +1,16 @@
 """Figure 2: FEM along training, with a curve for each n."""
 
-import numpy as np
-
 from adaptive_features.core.labels import join
 from adaptive_features.core.study import Study
-from adaptive_features.statistics.estimates import Estimate
+from adaptive_features.statistics import estimates
 from adaptive_features.store.experiments import Experiment
 from adaptive_features.studies.common import diagonal_theory
 from adaptive_features.studies.common.findings import Findings
 
 STUDY = Study(
-    "Figure 2 of Li and Lin: the feature error measure along training.",
+    "Figure 2 of Li and Lin: the feature error measure along training. Look for the same fall "
+    "under both losses. Where the mean leaves the median, a few runs are late or stuck.",
+    main={"monotone": "FEM falls along training"},
 )
 
 
@@ -23,11 +23,8 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
         ):
             panel = findings.panel(join(series.title(), f"{series.loss} loss"), "time", "fem")
             for runs in series.runs:
-                fem = runs.curves("fem") if runs.finished.any() else runs["fem"].T
-                mean, deviation = fem.mean(axis=1), fem.std(axis=1, ddof=fem.shape[1] > 1)
-                spread = Estimate(mean, mean - deviation, mean + deviation)
-                band = "± standard deviation over runs"
-                panel.add(runs.time, spread, runs.label, "mean", band=band, origin=runs)
-                panel.add(runs.time, np.median(fem, axis=1), runs.label, "median", origin=runs)
+                median, mean = (f(runs.curves("fem")) for f in (estimates.median, estimates.mean))
+                panel.add(runs.time, median, runs.label, "median", origin=runs)
+                panel.add(runs.time, mean, runs.label, "mean", mark="whiskers", origin=runs)
             if experiment.model_name == "diagonal" and series.loss == "sequence":
-                diagonal_theory.claim_monotone(findings, series)
+                diagonal_theory.claim_monotone(findings, series.runs[-1])

@@ -5,7 +5,7 @@ scale-free H does not.
 """
 
 from collections import defaultdict
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -48,8 +48,10 @@ def _check(reference: list[Outline], compared: list[Outline], margin: float = 0)
 
 STUDY = Study(
     "Our stricter question: do the losses also fluctuate alike? Each curve compares one set "
-    "of runs with the empirical loss. p-values are adjusted for testing at every time. The "
-    "smallest possible one is 0.001, where curves lie on each other.",
+    "of runs with the empirical loss: look for those that stay under the margin. p-values "
+    "are adjusted for testing at every time. The smallest possible one is 0.001, where curves "
+    "lie on each other.",
+    main={"alike": "Another loss also fluctuates like the empirical one"},
     roles={
         "reference": Role(
             "each model's runs under the empirical loss, with its other losses",
@@ -87,20 +89,29 @@ def analyse(
     for base in reference:
         references = base.series("empirical")
         others = [each for each in compared if each.model_name == base.model_name]
+        compared_rows = []
         for series in all_series([base, *others]):
             if series not in references:
                 like = next((r for r in references if r.model == series.model), references[0])
-                _compare(findings, rows, like, series, margin)
+                compared_rows += _compare(rows, like, series, margin)
+        _claims(findings, compared_rows, margin)
     for row in rows.values():
         findings.extend(row)
 
 
+class _Row(NamedTuple):
+    key: str  # alike, null or control
+    label: str
+    where: str
+    path: EnergyPath
+
+
 def _compare(
-    findings: Findings, rows: dict[str, Findings], reference: Series, other: Series, margin: float
-) -> None:
+    rows: dict[str, Findings], reference: Series, other: Series, margin: float
+) -> list[_Row]:
     pairs = [(a, b) for a in reference.runs for b in other.runs if a.n == b.n]
     if not pairs:
-        return
+        return []
     changed = [equation(k, v) for k, v in other.model if v != getattr(reference.model, k)]
     null = other.loss == reference.loss and not changed
     label = "null: empirical again" if null else other.loss
@@ -112,9 +123,9 @@ def _compare(
     by_time, by_n = join(title, last[0].label), join(title, "over all times")
     panel = rows["scale_free"].panel(by_time, "time", "scale_free")
     time = last[0].time[1:]  # at t = 0 all runs coincide, so H is 0/0
-    value, low, high, _ = equivalence.with_deviation(paths[-1].scale_free)
+    value, low, high, _ = paths[-1].scale_free.estimate()
     scale_free = Estimate(value[1:], low[1:], high[1:])
-    panel.add(time, scale_free, label, band=equivalence.BAND, origin=last)
+    panel.add(time, scale_free, label, origin=last)
     panel.level(margin, "", "margin")
     panel = rows["p_value"].panel(by_time, "time", "p_value")
     panel.add(time, paths[-1].p_value[1:], label, origin=last)
@@ -135,20 +146,24 @@ def _compare(
     panel.level(0.05, "", "5% level")
 
     where = join(other.experiment.name, other.label(), f"{other.loss} loss", last[0].label)
-    _claim(findings, paths[-1], margin, where, control=bool(changed), null=null)
+    return [_Row("control" if changed else "null" if null else "alike", label, where, paths[-1])]
 
 
-def _claim(
-    findings: Findings, path: EnergyPath, margin: float, where: str, *, control: bool, null: bool
-) -> None:
-    largest, evidence = (
-        path.scale_free.maximum(),
-        f"largest H (adjusted p = {path.p_value.min():.3f})",
-    )
-    if control:
-        text = f"Control: a wrong setting is told apart from the empirical loss: {evidence}"
-        findings.claim("control", "Ours", text, at_least(largest, margin), where)
-    else:
-        subject = "Null: an independent copy" if null else "This loss"
-        text = f"{subject} fluctuates as the empirical loss does: {evidence}"
-        findings.claim("null" if null else "alike", "Ours", text, at_most(largest, margin), where)
+def _claims(findings: Findings, rows: list[_Row], margin: float) -> None:
+    """The null and the wrong setting are each other's controls."""
+    texts = {
+        "alike": "This loss fluctuates as the empirical loss does",
+        "null": "Null: an independent copy fluctuates as the empirical loss does",
+        "control": "Control: a wrong setting is told apart from the empirical loss",
+    }
+    for row in rows:
+        judge, opposite = (at_least, "null") if row.key == "control" else (at_most, "control")
+        findings.claim(
+            row.key,
+            "Ours",
+            f"{texts[row.key]}: largest H",
+            lambda path, judge=judge: judge(path.scale_free.maximum(), margin),  # type: ignore[misc]
+            row.path,
+            {each.label.partition(": ")[2]: each.path for each in rows if each.key == opposite},
+            row.where,
+        )

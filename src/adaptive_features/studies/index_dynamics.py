@@ -1,16 +1,20 @@
 """Theorems 6, 7, 9 and 10: the three phases of learning a direction."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.labels import equation
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
+from adaptive_features.models.directional.index import RECOVERED
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import first_drop, never_rises
 from adaptive_features.statistics.verdicts import Judgement, always, usually
 from adaptive_features.store.experiments import Experiment, Runs, Series, all_series
-from adaptive_features.studies.common import index_theory
+from adaptive_features.studies.common import controls, index_theory
 from adaptive_features.studies.common.findings import Findings, Panel, setting
 
 SLACK = 1e-6  # of monotonicity: a few times the integration tolerance
@@ -21,7 +25,9 @@ SHOWN_ESCAPES = 30  # the figure ends at this many median escape times; the clai
 
 STUDY = Study(
     "Theorems 6, 7, 9 and 10: alignment, link and excess FEM. The link is seeded until T₀, "
-    "the direction is found by T₁, and the rest converges exponentially.",
+    "the direction is found by T₁, and the rest converges exponentially. Look for the noisy "
+    "curves to follow the population flow down to their noise floor.",
+    main={"recovers": "The direction is found", "final_excess": "Excess FEM falls like 1/n"},
     roles={
         "experiments": Role(
             models=("single_index", "multi_index"), losses=("population", "sequence")
@@ -85,9 +91,8 @@ def _add_link(panel: Panel, runs: Runs, shown: Array) -> None:
         panel.level(abs(true_value), label, "true link")
 
 
-def decays_exponentially(runs: Runs) -> Judgement:
+def decays_exponentially(runs: Runs, excess: Array) -> Judgement:
     """A second factor of 100 takes as long as the first. Under a power law it takes far longer."""
-    excess = runs["excess_fem"]
     relative = np.log(np.maximum(excess / excess[:, :1], 1e-300))
     first, second, third = (first_drop(runs.time, relative, np.log(level)) for level in LEVELS)
     deadline = second + 1.5 * (second - first)
@@ -104,51 +109,68 @@ def _settling_times(runs: Runs) -> Array:
 
 
 def _claims(findings: Findings, series: Series) -> None:
-    runs, energy = series.runs[-1], np.sum(series.model.true_link()[1:] ** 2)
+    runs, least = series.runs[-1], np.sum(series.model.true_link()[1:] ** 2) / 4
     fem, excess = runs["fem"], runs["excess_fem"]
-    rows = {"exponential": ("The excess FEM decays exponentially", decays_exponentially(runs))}
+
+    def claim(
+        key: str,
+        text: str,
+        rule: Callable[[Array], Judgement],
+        data: Array,
+        wrong: dict[str, Array],
+    ) -> None:
+        source, met = index_theory.theorem(series), index_theory.in_regime(series)[-1]
+        where = setting(series, runs)
+        findings.claim(key, source, f"{text}: share of runs", rule, data, wrong, where, met=met)
+
+    power_law = {"an excess that falls like t⁻³": excess[:, :1] / (1 + runs.time) ** 3}
+    text = "The excess FEM decays exponentially"
+    claim("exponential", text, partial(decays_exponentially, runs), excess, power_law)
     if series.loss == "population":
         # FEM falls at every threshold if the alignment rises.
-        monotone = never_rises(fem, SLACK) & np.all(np.diff(runs["alignment"]) > -SLACK, axis=1)
-        rows["monotone"] = (
+        aligns = np.all(np.diff(runs["alignment"]) > -SLACK, axis=1)
+        claim(
+            "monotone",
             "FEM never rises, nor the alignment falls",
-            always(monotone, runs.finished),
+            lambda fem: always(never_rises(fem, SLACK) & aligns, runs.finished),
+            fem,
+            controls.with_a_rise(fem),
         )
-        start = usually(excess[:, 0] >= energy / 4, runs.finished)
-        rows["initial_excess"] = ("Initial excess FEM is Θ(1), at least ‖g*‖²/4", start)
-    else:
-        rows |= _noisy_phases(runs, energy)
-    source, inside = index_theory.theorem(series), index_theory.in_regime(series)
-    for key, (text, judgement) in rows.items():
-        where = setting(series, runs)
-        findings.claim(key, source, f"{text}: share of runs", judgement, where, met=inside[-1])
-    if series.loss == "sequence":
-        _claim_ending(findings, series)
+        claim(
+            "initial_excess",
+            "Initial excess FEM is Θ(1), at least ‖g*‖²/4",
+            lambda start: usually(start >= least, runs.finished),
+            excess[:, 0],
+            {"an initial excess of order 1/d": excess[:, 0] / series.model.d},
+        )
+        return
+    claim(
+        "plateau",
+        "At T₁ the excess FEM is still ≥ ‖g*‖²/4, and FEM is no higher than at the start",
+        partial(_has_plateau, runs, least),
+        excess,
+        {"FEM that falls like e^−t from the start": excess[:, :1] * np.exp(-runs.time)},
+    )
+    if series.experiment.model_name == "single_index":
+        text = "FEM never rises between T₀ and T₂"
+        claim("monotone", text, partial(_falls_until_settled, runs), fem, controls.with_a_rise(fem))
+    _claim_ending(findings, series)
 
 
-def _noisy_phases(runs: Runs, energy: float) -> dict[str, tuple[str, Judgement]]:
-    fem, escape = runs["fem"], index_theory.escape_times(runs)
+def _has_plateau(runs: Runs, least: float, excess: Array) -> Judgement:
+    escape = index_theory.escape_times(runs)
     # The last recorded time before the escape. A run that starts aligned has only t = 0.
     before = np.clip(np.searchsorted(runs.time, escape) - 1, 0, len(runs.time) - 1)
-    at_escape = np.arange(len(fem)), before
-    still_large = runs["excess_fem"][at_escape] >= energy / 4
-    no_higher = fem[at_escape] <= fem[:, 0] * (1 + SLACK)
-    rows = {
-        "plateau": (
-            "At T₁ the excess FEM is still ≥ ‖g*‖²/4, and FEM is no higher than at the start",
-            usually(still_large & no_higher, np.isfinite(escape)),
-        )
-    }
-    if runs.series.experiment.model_name == "single_index":
-        settled = _settling_times(runs)
-        within = (runs.time[:-1] >= _seeding_time(runs.series)) & (
-            runs.time[1:] <= settled[:, None]
-        )
-        rises = within & (np.diff(fem) > SLACK * fem[:, :-1])
-        rose: Array = rises.sum(axis=1) > 0
-        monotone = usually(~rose, np.isfinite(settled) | rose)
-        rows["monotone"] = ("FEM never rises between T₀ and T₂", monotone)
-    return rows
+    then = excess[np.arange(len(excess)), before]
+    no_higher = then <= excess[:, 0] + SLACK * runs["fem"][:, 0]
+    return usually((then >= least) & no_higher, np.isfinite(escape))
+
+
+def _falls_until_settled(runs: Runs, fem: Array) -> Judgement:
+    settled = _settling_times(runs)
+    within = (runs.time[:-1] >= _seeding_time(runs.series)) & (runs.time[1:] <= settled[:, None])
+    rose: Array = np.sum(within & (np.diff(fem) > SLACK * fem[:, :-1]), axis=1) > 0
+    return usually(~rose, np.isfinite(settled) | rose)
 
 
 def _claim_ending(findings: Findings, series: Series) -> None:
@@ -162,12 +184,15 @@ def _claim_ending(findings: Findings, series: Series) -> None:
         "recovers",
         source,
         "The direction is found, at the smallest n of the regime: share of runs",
-        usually(~hardest["stuck"], hardest.finished & (had_time | ~hardest["stuck"])),
+        lambda found: usually(found, hardest.finished & (had_time | found)),
+        ~hardest["stuck"],
+        {controls.UNTRAINED: hardest["alignment"][:, 0] >= RECOVERED},
         setting(series, hardest),
         met=index_theory.in_regime(series)[first],
     )
     times = np.array([_settling_times(runs) for runs in series.runs])
     bound = np.log(series.n)
     text = "T₂ ≲ log d + log n + d^(exponent−1): slope of the median against n"
-    index_theory.claim_rate(findings, series, "settling_time", source, text, times, bound)
+    wrong = {"T₂ that grows like n^¼": controls.with_slope(series.n, times, 0.25)}
+    index_theory.claim_rate(findings, series, "settling_time", source, text, times, bound, wrong)
     index_theory.claim_final_excess(findings, series)

@@ -1,5 +1,7 @@
 """Theorem 7 and Corollary 8: the samples that a single index needs, and the FEM that it reaches."""
 
+from functools import partial
+
 import numpy as np
 
 from adaptive_features.core.arrays import Array
@@ -7,7 +9,8 @@ from adaptive_features.core.labels import equation, join, with_slope
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.crossings import critical_n
+from adaptive_features.statistics.crossings import Generator, critical_n
+from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import DIMENSION_TOLERANCE, at_most
 from adaptive_features.store.experiments import Experiment, Series, all_series, sweeps_over
 from adaptive_features.studies.common import curves, index_theory
@@ -18,7 +21,16 @@ SUCCESS_RATE = 0.9
 
 STUDY = Study(
     "Theorem 7 and Corollary 8: how often the direction is recovered (ρ² ≥ ½ at the end), the"
-    " n from which 90% of runs recover it, and final FEM for smooth and rough links.",
+    " n from which 90% of runs recover it, and final FEM for smooth and rough links. Look for "
+    "the critical n to grow far more slowly than the sufficient d^(2r₀).",
+    main={
+        "final_fem": "Final FEM has the predicted rate",
+        "critical_n": "d^(2r₀) samples are enough",
+    },
+    untested=(
+        "Corollary 8: the transition at n = d^(1+max(α,1/α)). It says which term of an upper bound "
+        "is the larger, and their constants and logarithms are unknown.",
+    ),
     roles={
         "critical": Role(
             "the critical n",
@@ -62,17 +74,20 @@ def _add_recovery(findings: Findings, lower_row: Findings, sweep: list[Series]) 
         panel.add(series.n, shares, label, mark="points", origin=series.runs)
     panel.level(SUCCESS_RATE, "", "90%")
 
-    def slope_against_d(*resampled: Array) -> Array:
-        each = [critical_n(s.n, r, SUCCESS_RATE) for s, r in zip(sweep, resampled, strict=True)]
+    critical = stacked(
+        estimates.bootstrap(partial(critical_n, series.n, rate=SUCCESS_RATE), each, crossing=True)
+        for series, each in zip(sweep, successes, strict=True)
+    ).positive()
+
+    def slope_against_d(*resampled: Array, rng: Generator = None) -> Array:
+        each = [
+            critical_n(s.n, r, SUCCESS_RATE, rng) for s, r in zip(sweep, resampled, strict=True)
+        ]
         return estimates.fit_line(np.log(d), np.log(np.stack(each, axis=-1)))[0]
 
-    critical = stacked(
-        estimates.bootstrap(lambda r, n=series.n: critical_n(n, r, SUCCESS_RATE), recovered)
-        for series, recovered in zip(sweep, successes, strict=True)
-    )
-    slope = estimates.widen_for_fit(
-        estimates.bootstrap(slope_against_d, *successes), d, critical.value
-    )
+    slope = estimates.bootstrap(slope_against_d, *successes, crossing=True)
+    slope = estimates.widen_for_fit(slope, d, critical.value)
+    slope = slope.only_if(all(series.all_finished for series in sweep))
     label, panel = with_slope(name, slope), lower_row.panel("critical n", "d", "critical_n")
     origins = [tuple(series.runs) for series in sweep]
     panel.add(d, critical, label, mark="points", origin=origins)
@@ -81,9 +96,15 @@ def _add_recovery(findings: Findings, lower_row: Findings, sweep: list[Series]) 
         "critical_n",
         "Theorem 7",
         "n ≳ d^(2r₀) is enough: exponent of the n from which 90% of runs find the direction",
-        at_most(slope.only_if(all(s.all_finished for s in sweep)), 2 * r0, DIMENSION_TOLERANCE),
+        lambda exponent: at_most(exponent, 2 * r0, DIMENSION_TOLERANCE),
+        slope,
+        {
+            "a learner that needs d^(2r₀) times as many samples": Estimate(
+                *np.add(slope[:3], 2 * r0)
+            )._replace(decisive=slope.decisive)
+        },
         join(first.experiment.name, name, f"d = {d[0]:g}…{d[-1]:g}"),
-        met=first.model.start == "independent",
+        met=first.model.start == "independent" and first.method == "flow",
     )
 
 
@@ -103,6 +124,5 @@ def _add_final_fem(findings: Findings, series: Series) -> None:
     index_theory.claim_final_excess(findings, series)
     text = "Final FEM ≲ (d/n)^min(α,1) log n + n^(−α/(α+1)): slope of the median"
     bound = curves.slowest(n, alignment * np.log(n), link)
-    index_theory.claim_rate(
-        findings, series, "final_fem", "Corollary 8", text, series.stack("fem", -1), bound
-    )
+    fem, wrong = series.stack("fem", -1), index_theory.at_half_the_rate(series, "fem", bound)
+    index_theory.claim_rate(findings, series, "final_fem", "Corollary 8", text, fem, bound, wrong)

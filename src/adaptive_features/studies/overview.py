@@ -3,6 +3,7 @@
 from itertools import product
 
 from adaptive_features.core.labels import join
+from adaptive_features.core.quantities import RECORDED
 from adaptive_features.core.study import Study
 from adaptive_features.statistics import estimates
 from adaptive_features.store.experiments import Experiment, Runs, Series, loss_pairs
@@ -13,8 +14,8 @@ DETAILED_POINTS = 4  # a larger sweep is drawn by its final values alone
 
 
 STUDY = Study(
-    "FEM and risk of any experiment, and the energy distance between the sequence and "
-    "empirical losses where it has both.",
+    "FEM, risk and your own numbers for any experiment, and the energy distance between the "
+    "sequence and empirical losses where it has both.",
     compares_runs=True,
 )
 
@@ -29,13 +30,19 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
         # Colour goes to n or, where there is one n, to the swept parameters.
         by_n = len({runs.n for series in experiment.series() for runs in series.runs}) > 1
         for series in experiment.series():
-            for name, runs in product(("fem", "risk"), series.runs):
+            for name, runs in product(_shown(experiment), series.runs):
                 title, label = _labels(runs, by_n=by_n)
                 panel = findings.panel(title, "time", name)
                 curves.add_mean(panel, runs, name, label, f"{series.loss} loss")
         for sequence, empirical in loss_pairs([experiment]):
             for pair in zip(sequence.runs, empirical.runs, strict=True):
                 _add_distances(findings, pair, by_n=by_n)
+
+
+def _shown(experiment: Experiment) -> list[str]:
+    """FEM, the risk, and the numbers that a user's code returned."""
+    known = {"time", *RECORDED, *experiment.model_class.variables}
+    return ["fem", "risk", *(name for name in experiment.variables if name not in known)]
 
 
 def _labels(runs: Runs, *, by_n: bool) -> tuple[str, str]:
@@ -56,6 +63,6 @@ def _add_distances(findings: Findings, pair: tuple[Runs, Runs], *, by_n: bool) -
 
 def _add_final_values(findings: Findings, series: Series) -> None:
     title = join(series.experiment.title, f"{series.loss} loss")
-    for name in ("fem", "risk"):
+    for name in _shown(series.experiment):
         panel = findings.panel(title, "n", f"final_{name}")
         panel.against_n(series, series.stack(name, -1), estimates.mean, series.label())

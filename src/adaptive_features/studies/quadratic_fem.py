@@ -5,11 +5,13 @@ from adaptive_features.core.study import Role, Study
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.verdicts import below
 from adaptive_features.store.experiments import Experiment, all_series
-from adaptive_features.studies.common import curves
+from adaptive_features.studies.common import controls, curves
 from adaptive_features.studies.common.findings import Findings, setting
 
 STUDY = Study(
-    "FEM of the quadratic network's tangent features along training.",
+    "FEM of the quadratic network's tangent features along training. Look for FEM to fall before "
+    "the risk does, and for both to end near the plateau.",
+    main={"fem_falls": "A quadratic network lowers its FEM"},
     roles={"experiments": Role(models=("quadratic",))},
 )
 
@@ -26,6 +28,8 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
             "fem_falls",
             "Ours",
             "Training lowers the FEM of the tangent features: mean of final over initial",
-            below(estimates.mean(runs["fem"][:, -1] / runs["fem"][:, 0]), 1),
+            lambda fem: below(estimates.mean(fem[:, -1] / fem[:, 0]), 1),
+            runs["fem"],
+            {controls.UNTRAINED: runs["fem"][:, :1]},
             setting(series, runs),
         )

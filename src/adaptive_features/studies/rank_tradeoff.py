@@ -12,11 +12,14 @@ from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
 from adaptive_features.questions.sample_complexity import estimate_samples, samples_needed
 from adaptive_features.statistics import estimates
+from adaptive_features.statistics.crossings import Generator
 from adaptive_features.statistics.verdicts import at_most, below, equals
 from adaptive_features.store.experiments import Experiment, Series, all_series, sweeps_over
 from adaptive_features.studies.common.findings import Findings, Panel, setting, stacked
 from adaptive_features.studies.common.quadratic_risks import (
+    LOW_CORRELATION,
     RECOVERED,
+    SLOWER,
     THRESHOLD_TOLERANCE,
     across_correlations,
     has_plateau,
@@ -24,13 +27,18 @@ from adaptive_features.studies.common.quadratic_risks import (
     relative_risk,
 )
 
-LOW_CORRELATION = 0.3
 NEAR_PLATEAU = 0.1  # relative risk above the plateau that counts as having arrived
 
 
 STUDY = Study(
-    "What rank costs: the plateau beside (2), the samples needed for a target risk, and low-"
-    "rank training beside compressing a trained full-rank student.",
+    "What rank costs: the plateau beside (2), the samples needed for a target risk, and training "
+    "at a low rank beside compressing a trained full-rank student. Look for the samples needed to "
+    "fall with φ at a common target, but hardly at twice a teacher's own plateau. In the last "
+    "panels, a ratio above 1 means that compressing afterwards is better.",
+    main={
+        "optimal_student": "The plateau is that of (2)",
+        "correlation_helps_same_target": "Correlation saves samples",
+    },
     roles={
         "plateau": Role(
             "the plateaus",
@@ -47,7 +55,10 @@ STUDY = Study(
             takes=lambda each, _: "empirical" in each.losses,
         ),
     },
-    axes=(Quantity("samples_needed", label="samples needed"),),
+    axes=(
+        Quantity("samples_needed", label="samples needed"),
+        Quantity("compression_ratio", label="risk: trained / compressed"),
+    ),
     options={"target": Annotated[float, Field(gt=0)]},
 )
 
@@ -59,7 +70,7 @@ def analyse(
         _add_plateau(findings, sweep)
     students = all_series(trained, "empirical")
     title = f"target: risk {target:g} Var f*"
-    for key, other in (("phi", "r"), ("r", "phi")):
+    for key, other in (("r", "phi"), ("phi", "r")):
         for sweep in sweeps_over(students, key):
             label = join(
                 equation(other, getattr(sweep[0].model, other)), sweep[0].label("phi", "r")
@@ -92,18 +103,29 @@ def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
         ranks,
         estimates.mean(estimates.complete(reached)),
         label,
-        "population flow",
+        "trained",
         mark="dots",
         origin=origins,
     )
     panel.add(ranks, estimates.complete(predicted).mean(axis=1), label, "equation (2)")
-    gap = estimates.mean(np.abs(reached / predicted - 1).max(axis=0))
-    converged = all(np.all(runs["stop_reason"] == "stationary") for runs in origins)
+    settled = all(
+        np.isin(runs["stop_reason"], ("stationary", "converged")).all() for runs in origins
+    )
+    rests = [runs["teacher_spectrum"][:, rank:] for runs, rank in zip(origins, ranks, strict=True)]
+    truncated = np.array([2 * np.vecdot(rest, rest) + rest.sum(axis=1) ** 2 for rest in rests])
     findings.claim(
         "optimal_student",
         "Poster, (2)",
         "The population flow ends at the risk of (2): mean of each run's worst relative gap",
-        at_most(gap.only_if(converged), 0.01),
+        lambda risk: at_most(
+            estimates.mean(np.abs(risk / predicted - 1).max(axis=0)).positive().only_if(settled),
+            0.01,
+        ),
+        reached,
+        {
+            "the teacher cut to rank r, without the shift": truncated
+            / origins[0]["teacher_variance"]
+        },
         join(sweep[0].experiment.name, label, f"r = {ranks[0]}…{ranks[-1]}"),
     )
 
@@ -131,33 +153,41 @@ def _add_compression(findings: Findings, sweep: list[Series]) -> None:
     full = sweep[-1]
     if full.model.r < min(full.model.d, full.model.neurons):
         return
-    panel = findings.panel(join("trained low or compressed", full.label("r")), "n", "relative_risk")
-    variance = full.stack("teacher_variance")
-    for series in sweep[:-1]:
-        label = equation("r", series.model.r)
-        panel.against_n(series, relative_risk(series), estimates.mean, label, "trained at rank r")
-        for name, line in (
-            ("truncated_risk", "truncated"),
-            ("shifted_risk", "truncated, shifted by (2)"),
-        ):
-            risk = full.stack(name, series.model.r - 1) / variance
-            panel.add(
-                full.n, estimates.mean(estimates.complete(risk)), label, line, origin=full.runs
+    panel = findings.panel(
+        join("trained low or compressed", full.label("r")), "n", "compression_ratio"
+    )
+    for series in (each for each in sweep[:-1] if np.array_equal(each.n, full.n)):
+        for name, line in (("shifted_risk", "cut, and shifted by (2)"), ("truncated_risk", "cut")):
+            risks = [series.stack("risk", -1), full.stack(name, series.model.r - 1)]
+            ratio = estimates.bootstrap(
+                lambda v: v[..., 0, :, :].mean(axis=-1) / v[..., 1, :, :].mean(axis=-1),
+                estimates.complete(np.array(risks) / full.stack("teacher_variance")),
             )
+            origins = list(zip(series.runs, full.runs, strict=True))
+            panel.add(
+                full.n,
+                ratio.positive(),
+                equation("r", series.model.r),
+                line,
+                mark="whiskers",
+                origin=list(origins),
+            )
+    panel.level(1, "", "equal")
 
 
 def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
     low, high = sweep[0], sweep[-1]
     samples = relative_risk(low), relative_plateau(low), relative_risk(high), relative_plateau(high)
 
-    def ratio(*resampled: Array, own_plateau: bool) -> Array:
+    def needed(*resampled: Array, own_plateau: bool, rng: Generator = None) -> Array:
+        """The ratio of the samples needed, and its inverse."""
         low_risk, low_plateau, high_risk, high_plateau = resampled
         target = high_target = low_plateau.mean(axis=-1) + NEAR_PLATEAU
         if own_plateau:
             target, high_target = 2 * low_plateau.mean(axis=-1), 2 * high_plateau.mean(axis=-1)
-        return samples_needed(high.n, high_risk, high_target) / samples_needed(
-            low.n, low_risk, target
-        )
+        top = samples_needed(high.n, high_risk, high_target, rng)
+        bottom = samples_needed(low.n, low_risk, target, rng)
+        return np.stack([top / bottom, bottom / top], axis=-1)
 
     goals = {
         "same_target": f"a common target, {NEAR_PLATEAU:g} Var f* above the lowest φ's plateau"
@@ -165,37 +195,46 @@ def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
     if has_plateau(low):
         goals["own_plateau"] = "twice each φ's own plateau"
     for key, goal in goals.items():
-        estimate = estimates.bootstrap(partial(ratio, own_plateau=key == "own_plateau"), *samples)
+        statistic = partial(needed, own_plateau=key == "own_plateau")
+        found = estimates.bootstrap(statistic, *samples, crossing=True).positive()
+        ratio, inverse = (
+            estimates.Estimate(*each, found.decisive) for each in zip(*found[:3], strict=True)
+        )
         findings.claim(
             f"correlation_helps_{key}",
             "Poster, finding 3",
             f"Correlation reduces the samples needed for {goal}: "
             "n at the highest φ over n at the lowest",
-            below(estimate, 1),
+            lambda estimate: below(estimate, 1),
+            ratio,
+            {"correlation that costs samples: the two teachers swapped": inverse},
             across_correlations(sweep),
             met=low.model.is_low_rank,
         )
 
 
 def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
-    """At the highest rank, which the finding is about, and at the highest low rank."""
+    """At the highest rank, and at the highest low one. A high rank can represent the teacher."""
     low_ranks = [series for series in sweep if series.model.is_low_rank]
     for series in dict.fromkeys([*low_ranks[-1:], sweep[-1]]):
-        exact = not has_plateau(series)
+        exact, model = not has_plateau(series), series.model
 
         def needed(
-            risk: Array, plateau: Array, series: Series = series, exact: bool = exact
+            risk: Array, plateau: Array, series: Series = series, rng: Generator = None
         ) -> Array:
-            target = RECOVERED if exact else 2 * plateau.mean(axis=-1)
-            return samples_needed(series.n, risk, target) / series.model.hard_threshold
+            target = 2 * plateau.mean(axis=-1) if has_plateau(series) else RECOVERED
+            return samples_needed(series.n, risk, target, rng) / series.model.hard_threshold
 
         goal = f"risk {RECOVERED:g} Var f*" if exact else "twice the plateau"
-        estimate = estimates.bootstrap(needed, relative_risk(series), relative_plateau(series))
+        samples = relative_risk(series), relative_plateau(series)
+        ratio = estimates.bootstrap(needed, *samples, crossing=True).positive()
         findings.claim(
             "hard_threshold",
             "Poster, finding 4",
             f"At low correlation and high rank, n_c samples are needed: n for {goal}, over n_c",
-            equals(estimate, 1, THRESHOLD_TOLERANCE),
+            lambda estimate: equals(estimate, 1, THRESHOLD_TOLERANCE),
+            ratio,
+            {SLOWER: ratio.over(1 / 1.5)},
             setting(series),
-            met=series.model.phi <= LOW_CORRELATION and series.model.sigma == 0,
+            met=exact and model.phi <= LOW_CORRELATION and model.sigma == 0,
         )

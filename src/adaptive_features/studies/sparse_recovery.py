@@ -1,15 +1,18 @@
 """Theorems 3 and 11: FEM of the sparse model falls from min(d/n, ‖w*‖²) to s/n."""
 
+from functools import partial
+
 import numpy as np
 
 from adaptive_features.core.labels import join
+from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
 from adaptive_features.models.diagonal.sparse_model import Sparse
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import never_rises
 from adaptive_features.statistics.verdicts import always, usually
 from adaptive_features.store.experiments import Experiment, Series, all_series
-from adaptive_features.studies.common import curves
+from adaptive_features.studies.common import controls, curves
 from adaptive_features.studies.common.findings import Findings, setting
 
 
@@ -19,23 +22,34 @@ def _ends(model: Sparse, n: int) -> tuple[float, float]:
 
 
 STUDY = Study(
-    "Theorems 3 and 11: FEM falls from min(d/n, ‖w*‖²) to s/n. It jumps at t = 0⁺, when the "
-    "tied weights come apart.",
+    "Theorems 3 and 11: FEM falls from min(d/n, ‖w*‖²) to s/n. On the left, look for the points "
+    "on those two lines. Along training, nearly all of the fall is one jump at t = 0⁺, when the "
+    "tied weights come apart. A weak signal lies outside the theorems, and ends above s/n.",
     roles={"experiments": Role(models=("sparse",))},
+    columns=3,
+    main={"final": "A sparse vector's FEM ends at s/n"},
+    axes=(Quantity("relative_fem", label="FEM / $(s/n)$"),),
 )
 
 
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
     for series in all_series(experiments):
-        panel = findings.panel(join(series.title(), f"{series.loss} loss"), "time", "fem")
-        for runs in series.runs:
-            initial, final = _ends(series.model, runs.n)
-            # FEM jumps at t = 0⁺, and a line from the start would hide that.
-            fem = runs.curves("fem")
-            panel.add(runs.time[1:], estimates.mean(fem[1:]), runs.label, "mean", origin=runs)
-            panel.add(0, estimates.mean(fem[0]), runs.label, "start", mark="dots", origin=runs)
-            panel.level(final, runs.label, "s/n")
-            panel.level(initial, "", "min(d/n, ‖w*‖²)")
+        ends = findings.panel(series.title(), "n", "fem")
+        for step, line in ((-1, "t = t*"), (0, "t = 0")):
+            ends.against_n(
+                series, series.stack("fem", step), estimates.mean, series.loss, line, "dots"
+            )
+        initial, final = np.transpose([_ends(series.model, runs.n) for runs in series.runs])
+        if series.loss == series.experiment.series()[0].loss:
+            ends.add(series.n, final, "", "s/n")
+            ends.add(series.n, initial, "", "min(d/n, ‖w*‖²)")
+
+        panel = findings.panel(join(series.label(), f"{series.loss} loss"), "time", "relative_fem")
+        for runs, floor in zip(series.runs, final, strict=True):
+            # The first recorded value also stands at t = 0, so that the jump is drawn as one.
+            fem = runs.curves("fem")[[0, 1, *range(1, len(runs.time))]] / floor
+            panel.add(np.append(0, runs.time), estimates.mean(fem), runs.label, origin=runs)
+        panel.level(1, "", "s/n")
         if series.loss != "population":
             _claims(findings, series)
 
@@ -46,21 +60,31 @@ def _claims(findings: Findings, series: Series) -> None:
     # The proof needs each signal, less its noise, to exceed the largest of the d noises.
     separated = model.signal > 2 * model.sigma * np.sqrt(2 * np.log(d) / runs.n)
     as_stated = model.alpha is None and np.isclose(runs.time[-1], model.default_time(runs.n)[1])
-    rows = {
-        "initial": (
-            "Initial FEM is min(d/n, ‖w*‖²)",
-            always(np.isclose(fem[:, 0], initial, rtol=1e-9, atol=0), runs.finished),
-        ),
-        "final": (
-            "FEM at t* is s/n",
-            usually(np.isclose(fem[:, -1], final, rtol=1e-9, atol=0), runs.finished),
-        ),
-    }
-    if curves.resolves_time(series):
-        rows["monotone"] = ("FEM never rises up to t*", usually(never_rises(fem), runs.finished))
     source = "Theorem 3" if series.loss == "sequence" else "Theorem 11"
-    met = d >= runs.n and separated and as_stated
-    for key, (text, judgement) in rows.items():
-        findings.claim(
-            key, source, f"{text}: share of runs", judgement, setting(series, runs), met=met
+    met = d >= runs.n and separated and as_stated and series.method == "flow"
+    claim = partial(findings.claim, setting=setting(series, runs), met=met)
+    claim(
+        "initial",
+        source,
+        "Initial FEM is min(d/n, ‖w*‖²): share of runs",
+        lambda start: always(abs(start / initial - 1) < 1e-9, runs.finished),
+        fem[:, 0],
+        {"weights that rank the coordinates from the start": fem[:, 1]},
+    )
+    claim(
+        "final",
+        source,
+        "FEM at t* is s/n: share of runs",
+        lambda end: usually(abs(end / final - 1) < 1e-9, runs.finished),
+        fem[:, -1],
+        {controls.UNTRAINED: fem[:, 0]},
+    )
+    if curves.resolves_time(series):
+        claim(
+            "monotone",
+            source,
+            "FEM never rises up to t*: share of runs",
+            lambda path: usually(never_rises(path), runs.finished),
+            fem,
+            controls.with_a_rise(fem),
         )

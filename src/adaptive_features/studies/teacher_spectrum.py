@@ -7,13 +7,15 @@ from adaptive_features.core.labels import equation, join
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
 from adaptive_features.statistics import estimates
-from adaptive_features.statistics.verdicts import at_least
+from adaptive_features.statistics.verdicts import above
 from adaptive_features.store.experiments import Experiment, all_series, sweeps_over
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.quadratic_risks import across_correlations
 
 STUDY = Study(
-    "The poster's figure: the spectrum of A* for each correlation φ.",
+    "The poster's figure: the spectrum of A* for each correlation φ. Look for the first "
+    "eigenvalues to grow with φ.",
+    main={"concentrates": "Correlation gathers the spectrum"},
     roles={"experiments": Role(models=("quadratic",))},
     axes=(
         Quantity("index", label="index $i$", scale="linear"),
@@ -53,6 +55,8 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
                 "Poster, section 5",
                 f"A higher φ gathers the spectrum: least gain, from one φ to the next, in the "
                 f"share of the trace held by the top {-(-rank // 12)} eigenvalues",
-                at_least(estimates.bootstrap(least_step, np.array(leading)), 0),
+                lambda shares: above(estimates.bootstrap(least_step, shares), 0),
+                np.array(leading),
+                {"correlation with no effect": np.array(leading)[[0, 0]]},
                 across_correlations(sweep),
             )

@@ -1,1 +1,69 @@
-"""How parameters move, and when they stop."""
+"""How parameters move, and when they stop. The method NAME is `TRAINER` in NAME.py."""
+
+import itertools
+import pkgutil
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.core.trainer import Trainer
+from adaptive_features.core.validation import validate
+
+SHARED_CODE = "stepping"
+
+
+def methods() -> list[str]:
+    return [each.name for each in pkgutil.iter_modules(__path__) if each.name != SHARED_CODE]
+
+
+def load_trainer(method: str) -> type[Trainer]:
+    return import_module(f"{__name__}.{method}").TRAINER
+
+
+def dimension(key: str) -> str:
+    """`step` already counts the recorded times."""
+    return "step_size" if key == "step" else key
+
+
+def expand(given: Mapping[str, Any], where: str) -> list[tuple[dict[str, Any], Trainer]]:
+    """A trainer for each combination of the lists in `given`, with its place among them.
+
+    Where several methods are swept, each takes the keys that it has.
+    """
+    given = {"method": "flow"} | {key: value for key, value in given.items() if value is not None}
+    swept = [key for key, value in given.items() if isinstance(value, list | tuple | np.ndarray)]
+    lists = {key: list(value) if key in swept else [value] for key, value in given.items()}
+    for key in (key for key in swept if not lists[key]):
+        raise UserError(f"{where}.{key}: expected at least one entry")
+    for method in (method for method in lists["method"] if method not in methods()):
+        raise UserError(f"{where}.method: {unknown('method', method, methods())}")
+    classes = {method: load_trainer(method) for method in lists.pop("method")}
+
+    values: dict[str, list[Any]] = {"method": list(classes)}
+    for key, listed in lists.items():
+        takers = [each for each in classes.values() if key in each.model_fields]
+        if not takers and (key not in ("momentum", "weight_decay") or given[key] != 0):
+            keys = {"method": None} | {k: None for c in classes.values() for k in c.model_fields}
+            raise UserError(
+                f"{where}.{key}: for {' and '.join(classes)}, {unknown('key', key, keys)}"
+            )
+        for taker in takers[:1]:  # through it, so that 1 and 1.0 are one value
+            first = {k: v[0] for k, v in lists.items() if k in taker.model_fields}
+            checked = (validate(taker, first | {key: value}, [where]) for value in listed)
+            values[key] = sorted({getattr(each, key) for each in checked})
+    found = []
+    for combination in itertools.product(*values.values()):
+        chosen = dict(zip(values, combination, strict=True))
+        kind = classes[chosen["method"]]
+        trainer = validate(
+            kind, {k: v for k, v in chosen.items() if k in kind.model_fields}, [where]
+        )
+        found.append(({dimension(key): chosen[key] for key in values if key in swept}, trainer))
+    return found
+
+
+def axes(trainers: list[tuple[dict[str, Any], Trainer]]) -> dict[str, list[Any]]:
+    return {axis: list(dict.fromkeys(at[axis] for at, _ in trainers)) for axis in trainers[0][0]}

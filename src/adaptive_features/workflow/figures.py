@@ -10,9 +10,9 @@ from pydantic import create_model
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.core.quantities import SHARED, by_name
 from adaptive_features.core.study import Study
+from adaptive_features.core.validation import validate
 from adaptive_features.store.files import digest
 from adaptive_features.studies import kinds, load_study
-from adaptive_features.workflow.configuration import validate
 from adaptive_features.workflow.experiments import Sweep
 from adaptive_features.workflow.fingerprints import Code
 from adaptive_features.workflow.schema import NO_ROLE, Figure, Section, Style
@@ -32,10 +32,14 @@ class PlannedFigure:
         self.sweeps = {each: sweeps[each] for each in settings.names}
         roles, options = self._roles(settings.experiments), self._options(settings)
         self._check(roles, options)
+        self.controls = {
+            n: s.control() for n, s in self.sweeps.items() if self.study.simulates_control
+        }
 
         code = Code.of_ours(f"studies.{self.kind}", "studies.common.findings")
         self.analysis: dict[str, Any] = {"kind": self.kind, "roles": roles, "options": options}
         self.analysis["records"] = self._records()
+        self.sweeps |= {control.name: control for control in self.controls.values()}
         stem = f"cache/tables/{self.kind}_{digest([self.analysis, code.fingerprint])}"
         self.table, self.claims = f"{stem}.csv", f"{stem}.json"
         # A study also runs the models' code, for their L2 geometry and their theory.
@@ -100,4 +104,8 @@ class PlannedFigure:
             by_model = not sweep.source.file and models[sweep.source.name] == 1
             title = (sweep.source.name if by_model else name).replace("_", " ")
             records.append(sweep.record | {"name": name, "title": title})
+        for name, control in self.controls.items():
+            records.append(
+                control.record | {"name": control.name, "title": name, "control_of": name}
+            )
         return records

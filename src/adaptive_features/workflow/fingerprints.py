@@ -16,7 +16,7 @@ from adaptive_features.store.files import checksum, digest
 
 OURS = _PACKAGE.name
 # These hold only wording, the version number and the list of public names.
-WITHOUT_EFFECT = {OURS, f"{OURS}.version", f"{OURS}.core.errors"}
+WITHOUT_EFFECT = {OURS, f"{OURS}.version", f"{OURS}.core.errors", f"{OURS}.core.validation"}
 
 
 def _is_text(node: ast.AST) -> bool:

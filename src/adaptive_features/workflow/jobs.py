@@ -71,12 +71,16 @@ class Work:
         try:
             with only_using(sweep.usable_files):
                 cell.check()
-                cost = cell.model.cost(cell.loss, cell.n, steps)
+                cost = cell.trainer.cost(cell.model, cell.loss, cell.n, cell.times)
         except Exception as error:  # a user's model may raise anything
             raise UserError(f"{where}: {describe_failure(error, sweep.source.file)}") from error
         frozen = 2e-7 * steps * cost.coefficients * ("frozen_risk" in cell.save)
         coefficients = cost.coefficients * ("coefficients" in cell.save)
-        return cost.seconds + frozen, cost.memory, steps * (_BYTES_PER_STEP + 4 * coefficients)
+        return (
+            cost.seconds + frozen + 5e-3 * cell.coupled,
+            cost.memory,
+            steps * (_BYTES_PER_STEP + 4 * coefficients),
+        )
 
     def _simulation(
         self, sweep: Sweep, each: Trajectory, where: str, seconds: float, memory: float, size: float
@@ -95,8 +99,10 @@ class Work:
         recorded = sum(len(each.runs) * (each.cell.time[2] + 1) for each in files)
         runs = max(sweep.settings.runs for sweep in figure.sweeps.values())
         seconds, memory = 0.5 + 0.015 * len(files), 1e8 + 3 * _BYTES_PER_STEP * recorded
-        if figure.study.compares_runs and len({each.cell.loss for each in files}) > 1:
-            seconds, memory = seconds + 3e-7 * recorded * runs, memory + 2e8 + 100 * runs**2
+        if len({each.cell.loss for each in files}) > 1:
+            seconds, memory = seconds + 1e-5 * recorded, memory + 5e4 * runs
+            if figure.study.compares_runs and any("coefficients" in e.cell.save for e in files):
+                seconds, memory = seconds + 2e-7 * recorded * runs, memory + 2e8 + 100 * runs**2
         if figure.table in self.missing:
             self._limit(figure.where, "memory_gb", memory, "Use fewer runs or times")
             self._limit_time(figure.where, seconds, "Use fewer runs or times")

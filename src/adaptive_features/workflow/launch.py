@@ -73,8 +73,8 @@ def _run_snakemake(
             cwd=plan.parents[3],
             env=_environment(plan),
             stdin=subprocess.DEVNULL,
-            stdout=log and output,
-            stderr=log and output,
+            stdout=output if log else None,
+            stderr=output if log else None,
             pass_fds=[watched],
             start_new_session=True,
         )

@@ -14,15 +14,18 @@ from adaptive_features.workflow.fingerprints import Code
 from adaptive_features.workflow.schema import Configuration, Figure
 
 
+def presets() -> dict[str, Path]:
+    files = sorted((BUNDLE / "workflow/presets").glob("*.yaml"))
+    return {"papers": BUNDLE / "config.yaml"} | {file.stem: file for file in files}
+
+
 def preset_file(name: str | None) -> Path:
     """A preset or, without a name, the current folder's config.yaml and else the papers'."""
-    presets = {"papers": BUNDLE / "config.yaml"}
-    presets |= {path.stem: path for path in sorted((BUNDLE / "workflow/presets").glob("*.yaml"))}
     if name is None:
-        return Path("config.yaml") if Path("config.yaml").is_file() else presets["papers"]
-    if name not in presets:
-        raise UserError(unknown("preset", name, presets))
-    return presets[name]
+        return Path("config.yaml") if Path("config.yaml").is_file() else presets()["papers"]
+    if name not in presets():
+        raise UserError(unknown("preset", name, presets()))
+    return presets()[name]
 
 
 class Plan:
@@ -42,6 +45,7 @@ class Plan:
             name: PlannedFigure(name, settings, self.sweeps, chosen.style, drawer)
             for name, settings in self._settings().items()
         }
+        self.sweeps |= {k: v for figure in self.figures.values() for k, v in figure.sweeps.items()}
 
     def _check_size(self) -> None:
         total, limit = (
@@ -88,6 +92,8 @@ class Plan:
             name: {
                 "experiments": list(figure.sweeps),
                 "caption": figure.study.caption,
+                "main": dict(figure.study.main),
+                "untested": list(figure.study.untested),
                 "png": figure.pictures["png"],
                 **{key: getattr(figure, key) for key in ("table", "claims", "paths", "copies")},
             }

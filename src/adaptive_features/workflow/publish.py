@@ -17,6 +17,7 @@ from adaptive_features.workflow.report import claims_markdown, report_html
 
 CLAIM_COLUMNS = (
     "id", "source", "claim", "hypotheses_met", "predicted", "measured", "low", "high", "verdict",
+    "control", "control_measured", "control_low", "control_high", "reason", "statement",
 )  # fmt: skip
 REPORTS = ("report.html", "claims.csv", "claims.md", "index.json")
 Json = dict[str, Any]
@@ -95,5 +96,7 @@ def _claims_csv(claims: list[Json]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, CLAIM_COLUMNS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
-    writer.writerows(claims)
+    for claim in claims:
+        blank = {} if claim["control"] else {k: "" for k in claim if k.startswith("control_")}
+        writer.writerow(claim | blank)
     return text.getvalue()

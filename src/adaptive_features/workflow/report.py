@@ -7,40 +7,96 @@ import re
 from collections import Counter, defaultdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from adaptive_features.statistics.verdicts import INCONCLUSIVE, NOT_SUPPORTED, SUPPORTED
 from adaptive_features.store.files import Store
 from adaptive_features.version import __version__
 
 MAX_ROWS = 3000  # of one table in the page
+PAPERS = ("Li and Lin", "The poster", "Our own questions")
 Json = dict[str, Any]
 
 
-def _measurement(claim: Json) -> str:
-    value, low, high = (f"{claim[key]:.3g}" for key in ("measured", "low", "high"))
-    text = "undefined" if "nan" in (value, low, high) else f"{value} [{low}, {high}]"
-    return text if claim["decisive"] else f"{text}, from too few finished runs or grid points"
+def _measurement(claim: Json, keys: tuple[str, ...] = ("measured", "low", "high")) -> str:
+    value, low, high = (f"{claim[key]:.3g}" for key in keys)
+    return "undefined" if "nan" in (value, low, high) else f"{value} [{low}, {high}]"
+
+
+def _control(claim: Json) -> str:
+    """The first control that the rule rejects gets its number."""
+    first, *others = claim["control"].split("; ")
+    measured = _measurement(claim, ("control_measured", "control_low", "control_high"))
+    return "; ".join([f"{first}: {measured}", *others]) if first else ""
 
 
 def claims_markdown(claims: list[Json]) -> str:
     lines = [
-        "| Verdict | Source | Claim | Hypotheses met | Predicted | Measured [95% interval] |",
-        "|---|---|---|---|---|---|",
+        "| Verdict | Source | Claim | Hypotheses met | Predicted | Measured [95% interval] "
+        "| Control rejected | Reason |",
+        "|---|---|---|---|---|---|---|---|",
     ]
     for claim in claims:
         met = "yes" if claim["hypotheses_met"] else "no"
         cells = (claim["verdict"], claim["source"], claim["claim"], met, claim["predicted"])
-        escaped = (re.sub(r"([\\|*_`<>\[\]&])", r"\\\1", " ".join(cell.split())) for cell in cells)
-        lines.append(f"| {' | '.join(escaped)} | {_measurement(claim)} |")
+        texts = [markdown_text(cell) for cell in (*cells, _control(claim), claim["reason"])]
+        lines.append(f"| {' | '.join([*texts[:5], _measurement(claim), *texts[5:]])} |")
     return "# Claims\n\n" + "\n".join(lines) + "\n"
 
 
-def _verdicts_by_source(claims: list[Json]) -> dict[str, Counter[str]]:
-    """Rows outside a source's hypotheses are counted apart. Theorem 3 comes before Theorem 10."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for claim in sorted(claims, key=lambda c: re.sub(r"\d+", lambda m: m[0].zfill(3), c["source"])):
-        counts[claim["source"]][claim["verdict"] if claim["hypotheses_met"] else "outside"] += 1
-    return counts
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\|*_`<>\[\]&])", r"\\\1", " ".join(text.split()))
+
+
+class Statement(NamedTuple):
+    """One statement in all its settings, which counts as one finding."""
+
+    key: str
+    sources: str
+    text: str
+    rows: list[Json]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(row["verdict"] for row in self.rows if row["hypotheses_met"])
+
+    @property
+    def verdict(self) -> str:
+        """Settings that disagree make it mixed. Undecided ones make it partial."""
+        found = set(self.counts)
+        if len(found) < 2:
+            return next(iter(found), "outside its hypotheses")
+        if {SUPPORTED, NOT_SUPPORTED} <= found:
+            return "mixed"
+        return "partly supported" if SUPPORTED in found else NOT_SUPPORTED
+
+    @property
+    def tally(self) -> str:
+        order = (SUPPORTED, INCONCLUSIVE, NOT_SUPPORTED)
+        parts = [f"{self.counts[each]} {each}" for each in order if self.counts[each]]
+        outside = len(self.rows) - self.counts.total()
+        return ", ".join(parts + [f"{outside} outside the hypotheses"] * bool(outside))
+
+
+def statements(claims: list[Json], figure: str) -> list[Statement]:
+    groups = defaultdict(list)
+    for claim in (each for each in claims if each["figure"] == figure):
+        groups[claim["id"].split("/")[1], claim["statement"]].append(claim)
+    return [
+        Statement(key, "; ".join(dict.fromkeys(row["source"] for row in rows)), text, rows)
+        for (key, text), rows in groups.items()
+    ]
+
+
+def _cards(figures: Json) -> dict[str, Json]:
+    """The main statements of each figure, under the paper that they come from."""
+    cards: dict[str, Json] = {paper: {} for paper in PAPERS}
+    for name, figure in figures.items():
+        for key, short in figure["main"].items():
+            if found := next((each for each in figure["statements"] if each.key == key), None):
+                paper = {"Post": PAPERS[1], "Ours": PAPERS[2]}.get(found.sources[:4], PAPERS[0])
+                cards[paper].setdefault(name, []).append(found._replace(text=short))
+    return {paper: found for paper, found in cards.items() if found}
 
 
 def count_outcomes(store: Store, paths: list[str]) -> Counter[str]:
@@ -64,6 +120,7 @@ def report_html(store: Store, publication: Json, claims: list[Json]) -> str:
             "png": picture,
             "header": header,
             "rows": rows,
+            "statements": statements(claims, name),
         }
 
     versions, outcomes = defaultdict(set), {}
@@ -81,10 +138,9 @@ def report_html(store: Store, publication: Json, claims: list[Json]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["measurement"] = _measurement
+    environment.filters |= {"measurement": _measurement, "control": _control}
     return environment.get_template("report.html").render(
-        claims=claims,
-        sources=_verdicts_by_source(claims),
+        cards=_cards(figures),
         figures=figures,
         unfinished=publication["unfinished"],
         experiments=publication["experiments"],

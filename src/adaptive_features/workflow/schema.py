@@ -73,6 +73,8 @@ class Experiment(Section):
     tolerance: float | None = Field(None, ge=1e-13, le=1e-2)
     n_window: Window | None = None
     sources: OneOrMore[str] = ()
+    coupled: bool = False
+    training: dict[str, Any] = Field({})
 
 
 class Figure(Section):

@@ -79,6 +79,7 @@ class Stages:
         from adaptive_features.core.simulation import Cell
         from adaptive_features.models import ModelSource
         from adaptive_features.store.blocks import block_dataset, write_trajectory
+        from adaptive_features.training import load_trainer
         from adaptive_features.workflow.fingerprints import Code
         from adaptive_features.workflow.watch import only_using
 
@@ -86,7 +87,9 @@ class Stages:
         source, code = ModelSource(**context["source"]), Code(**context["code"])
         code.require_unchanged()
         with only_using(context["usable"]) if source.file else nullcontext():
-            cell = Cell(**settings | {"model": source.load()(**settings["model"])})
+            model, training = source.load()(**settings["model"]), dict(settings["trainer"])
+            trainer = load_trainer(training.pop("method"))(**training)
+            cell = Cell(**settings | {"model": model, "trainer": trainer})
             self._compile(cell.model)
             block = block_dataset(cell, range(*job["task"]["runs"]), source.name, code.fingerprint)
         code.require_unchanged()

@@ -31,7 +31,7 @@ class Wiring:
         self.figures, self.threads = frozen["publication"]["figures"], execution["threads"]
         self.slurm = {key: value for key, value in execution.items() if key.startswith("slurm_")}
         self.formats = next(
-            [Path(path).suffix for path in job["outputs"]]
+            [Path(path).suffix[1:] for path in job["outputs"]]
             for job in self.jobs.values()
             if job["stage"] == "draw"
         )
@@ -47,7 +47,7 @@ class Wiring:
 
     def _find_plan(self, config: Mapping[str, Any], is_module: bool) -> None:
         given = self.workflow.config_settings
-        settings = config if is_module else given.config
+        settings = config if is_module else _as_typed(given.config)
         by_afp = not is_module and workspace.plan_variable("") in os.environ
         if by_afp and (given.config or given.configfiles):
             raise UserError(
@@ -128,15 +128,22 @@ class Wiring:
         return shlex.join([sys.executable, *module])
 
 
+def _as_typed(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Snakemake reads `--config out=2026_01` as the number 202601."""
+    typed = dict(argument.split("=", 1) for argument in sys.argv if "=" in argument)
+    return {k: v if isinstance(v, str) else typed.get(k, v) for k, v in settings.items()}
+
+
 def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
     """Plan for plain Snakemake, and hold the folder until it ends."""
     # Imported here, because jobs on a cluster read the Snakefile too and need none of it.
-    from adaptive_features.workflow import configuration, freeze, inventory, jobs, plan, schema
+    from adaptive_features.core.validation import validate
+    from adaptive_features.workflow import freeze, inventory, jobs, plan, schema
 
     figures = []
     if "experiments" in settings and not files:
         content = {key: value for key, value in settings.items() if key != "out"}
-        planned = plan.Plan(configuration.validate(schema.Configuration, content))
+        planned = plan.Plan(validate(schema.Configuration, content))
     else:
         known = ("preset", "out", "figures")
         for key in settings.keys() - known:

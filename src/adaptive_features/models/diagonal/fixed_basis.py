@@ -8,7 +8,7 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import FeatureError, Spectrum
-from adaptive_features.core.problem import Path, Problem
+from adaptive_features.core.problem import Path, Problem, resolution
 from adaptive_features.models.diagonal.objectives import Objective
 from adaptive_features.training.flow.integrator import integrate
 
@@ -28,7 +28,26 @@ class Coordinates:
 class FixedBasisFlow(Problem):
     def __init__(self, coordinates: Coordinates, objective: Objective) -> None:
         self.coordinates, self.objective = coordinates, objective
-        self.start = np.zeros(len(coordinates.weights))
+        self.start, self.samples = np.zeros(len(coordinates.weights)), objective.samples
+
+    def descent(self, f: Array, batch: Array | None) -> Array:
+        return (
+            self.objective.descent(f) if batch is None else self.objective.batch_descent(f, batch)
+        )
+
+    @abstractmethod
+    def predictor(self, parameters: Array) -> Array:
+        """The coefficients f, from the literal parameters."""
+
+    def loss(self, parameters: Array) -> float:
+        return self.objective.loss(self.predictor(parameters))
+
+    def loss_and_gradient(self, parameters: Array) -> tuple[float, Array]:
+        return self.objective.quick_loss(self.predictor(parameters)), self.gradient(parameters)
+
+    def smallest_scale(self) -> float:
+        """The size of the state at which the flow first turns."""
+        return 1
 
     @abstractmethod
     def weights(self, states: Array) -> Array:
@@ -53,7 +72,7 @@ class FixedBasisFlow(Problem):
             self.start,
             times,
             rtol=tolerance,
-            atol=tolerance / 10,
+            atol=tolerance / 10 * resolution(self.smallest_scale()),
             jacobian=self.jacobian_diagonal,
             diagonal=True,
         )

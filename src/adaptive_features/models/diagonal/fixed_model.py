@@ -63,5 +63,8 @@ class FixedFlow(FixedBasisFlow):
     def to_state(self, parameters: Array) -> Array:
         return parameters * np.sqrt(self.coordinates.weights)
 
-    def loss(self, parameters: Array) -> float:
-        return self.objective.loss(self.to_state(parameters))
+    def predictor(self, parameters: Array) -> Array:
+        return self.to_state(parameters)
+
+    def gradient(self, parameters: Array, batch: Array | None = None) -> Array:
+        return -self.to_state(self.descent(self.predictor(parameters), batch))

@@ -99,10 +99,48 @@ class DiagonalFlow(FixedBasisFlow):
     def to_state(self, parameters: Array) -> Array:
         return parameters[: len(self.lam)] / np.sqrt(self.lam)
 
-    def loss(self, parameters: Array) -> float:
+    def predictor(self, parameters: Array) -> Array:
         beta, theta, b = parameters.reshape(3, -1)
-        return self.objective.loss(beta * theta * b**self.depth)
+        return beta * theta * b**self.depth if self.depth else beta * theta
+
+    def gradient(self, parameters: Array, batch: Array | None = None) -> Array:
+        beta, theta, b = parameters.reshape(3, -1)
+        slope = -self.descent(self.predictor(parameters), batch)
+        if not self.depth:
+            return np.concatenate([slope * theta, slope * beta, np.zeros(len(b))])
+        slope *= b ** (self.depth - 1)
+        return (slope * np.stack([theta * b, beta * b, self.depth * beta * theta])).ravel()
+
+    def smallest_scale(self) -> float:
+        return self.b0 if self.depth else 1
+
+    def unreduced(self) -> "UnreducedDiagonal":
+        problem = UnreducedDiagonal(self.coordinates, self.objective, self.depth, self.b0)
+        problem.start = self.to_parameters(self.start)
+        # At depth 0, b is no parameter.
+        problem.penalised = np.repeat([1, 1, self.depth > 0], len(self.lam))
+        return problem
 
     def invariants(self, parameters: Array) -> Array:
         beta, theta, b = parameters.reshape(3, -1)
         return np.concatenate([theta**2 - beta**2, b**2 - self.depth * beta**2])
+
+
+class UnreducedDiagonal(DiagonalFlow):
+    """The state is (β, θ, b) itself."""
+
+    def to_parameters(self, state: Array) -> Array:
+        return state
+
+    def to_state(self, parameters: Array) -> Array:
+        return parameters
+
+    def weights(self, states: Array) -> Array:
+        _, theta, b = np.split(states, 3, axis=-1)
+        return (theta * b**self.depth) ** 2
+
+    def coefficients(self, states: Array) -> Array:
+        return np.array([self.predictor(state) for state in states])
+
+    def spectrum(self, states: Array) -> Spectrum:
+        return FixedBasisFlow.spectrum(self, states)

@@ -10,9 +10,18 @@ from scipy import linalg
 from adaptive_features.core.arrays import Array
 from adaptive_features.models.diagonal import cosine
 
+KEPT_DESIGN = 20_000_000  # entries; minibatches from a larger design are computed anew
+
 
 class Objective(ABC):
     is_indefinite = False
+    samples = 0
+
+    def batch_descent(self, f: Array, batch: Array) -> Array:
+        raise NotImplementedError("this loss has no samples")
+
+    def quick_loss(self, f: Array) -> float:
+        return self.loss(f)
 
     @abstractmethod
     def descent(self, f: Array) -> Array:
@@ -55,7 +64,23 @@ class CosineSamples(GramObjective):
     """The empirical loss of the first `size` cosines on the samples (x, y)."""
 
     def __init__(self, x: Array, y: Array, size: int) -> None:
-        self.x, self.y, self.size = x, y, size
+        self.x, self.y, self.size, self.samples = x, y, size, len(y)
+
+    @cached_property
+    def _design(self) -> Array:
+        return cosine.design(self.x, np.arange(1, self.size + 1))
+
+    def batch_descent(self, f: Array, batch: Array) -> Array:
+        kept = self.samples * self.size <= KEPT_DESIGN
+        rows = (
+            self._design[batch]
+            if kept
+            else cosine.design(self.x[batch], np.arange(1, self.size + 1))
+        )
+        return (self.y[batch] - rows @ f) @ rows / len(batch)
+
+    def quick_loss(self, f: Array) -> float:
+        return float(self.y @ self.y / self.samples - f @ (self._prepared[1] + self.descent(f))) / 2
 
     def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
         moments = cosine.moments(
@@ -65,7 +90,7 @@ class CosineSamples(GramObjective):
         return cosine.gram_product(moments[0]), correlations
 
     def loss(self, f: Array) -> float:
-        predictions = cosine.design(self.x, np.arange(1, self.size + 1)) @ f
+        predictions = self._design @ f
         return 0.5 * np.mean((self.y - predictions) ** 2)
 
 

@@ -6,19 +6,21 @@ The weights are λ_j = j^−γ. Signal ℓ has the size ℓ^−(p+1)/2 and the i
 import math
 from collections.abc import Collection
 from functools import lru_cache
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.diagonal import cosine, far_nulls
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.objectives import (
+    KEPT_DESIGN,
     CorrectedSequence,
     CosineSamples,
     Objective,
@@ -32,6 +34,7 @@ LONG_TRUNCATION = 20_000  # beyond it, `tail: auto` samples the tail where it ca
 
 class CosineModel(Model):
     losses: ClassVar[tuple[str, ...]] = (*Model.losses, "corrected")
+    can_couple: ClassVar[bool] = True
 
     p: float = Field(2, ge=0.1, le=20, description="smoothness: signal ℓ is ℓ^−(p+1)/2")
     q: float = Field(3, ge=1, le=8, description="misalignment: signal ℓ sits at index ℓ^q")
@@ -119,6 +122,31 @@ class CosineModel(Model):
             seconds, memory = seconds + 2e-3 + 1e-7 * size**2, memory + 40 * size**2
         return Cost(seconds, memory, size)
 
+    def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
+        size = self.cost(loss, n, 1).coefficients
+        if not batch:
+            product = {"empirical": 2e-5 + 3e-8 * size, "corrected": 4e-10 * size**2}
+            return Cost(1e-5 + product.get(loss, 0), 0, 3 * size)
+        kept = n * size <= KEPT_DESIGN
+        return Cost(
+            1e-5 + (1e-9 if kept else 1.5e-8) * batch * size, 24 * n * size * kept, 3 * size
+        )
+
+    def check_steps(self, loss: str, n: int) -> None:
+        if self.samples_tail(loss, n) or loss == "corrected":
+            raise UserError(
+                "`training.method` must be flow under the corrected loss, which may have no "
+                "minimum, and with a sampled tail, whose bounds hold for the flow alone"
+            )
+
+    def noisier(self, n: int) -> Self:
+        tail = "sampled" if self.samples_tail("sequence", n) else "dropped"
+        return (
+            super()
+            .noisier(n)
+            .model_copy(update={"J": self.truncation("sequence", n), "tail": tail})
+        )
+
     # ---- The observations
 
     def observe(self, loss: str, n: int, streams: Streams) -> tuple[Coordinates, Objective]:
@@ -137,9 +165,28 @@ class CosineModel(Model):
             return near, self._corrected_objective(near, n, streams)
         noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
         objective = sequence_objective(truth, noise_scale, streams.data("noise"))
+        if streams.coupled and loss == "sequence":
+            objective = Sequence(truth + noise_scale * self.coupled_noise(truth, n, streams))
         if self.samples_tail(loss, n):
             return self._with_sampled_tail(near, objective.z, noise_scale, n, streams)
         return near, objective
+
+    def coupled_noise(self, truth: Array, n: int, streams: Streams) -> Array:
+        """Standard noise that follows the labels of the run's partner, in the signals above all."""
+        x, partner = streams.partner.data("inputs").random(n), streams.partner.data("noise")
+        labels = np.stack([np.ones(n), partner.standard_normal(n)])
+        chosen = np.argsort(truth == 0, kind="stable")[: min(MAX_COUPLED, n)]
+        moments, scale = (
+            cosine.moments(x, labels, 2 * chosen.max() + 1),
+            np.where(chosen, 2**0.5, 1),
+        )
+        # As 2 cos a cos b = cos(a−b) + cos(a+b).
+        gram = moments[0][np.abs(chosen[:, None] - chosen)] + moments[0][chosen[:, None] + chosen]
+        noise = streams.data("noise").standard_normal(len(truth))
+        noise[chosen] = coupled_noise(
+            gram * np.outer(scale, scale / 2), n**0.5 * scale * moments[1, chosen], noise[chosen]
+        )
+        return noise
 
     def draw_samples(self, n: int, simulated: int, streams: Streams) -> tuple[Array, Array]:
         """Inputs, and labels from the whole truth, of which `simulated` signals lie within J."""

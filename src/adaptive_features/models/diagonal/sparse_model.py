@@ -56,6 +56,10 @@ class Sparse(Model):
         entries = n * d if loss == "empirical" else 0
         return Cost(1e-3 + 4e-8 * (steps * d + entries), 100 * steps * d + 16 * entries, d)
 
+    def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
+        rows = (batch or n) * (loss == "empirical")
+        return Cost(1e-5 + 6e-10 * rows * self.dimension(n), 0, 3 * self.dimension(n))
+
     def compile(self) -> None:
         LinearSamples(np.ones((2, 2)), np.ones(2)).descent(np.ones(2))
 
@@ -64,7 +68,10 @@ class LinearSamples(Objective):
     """The empirical loss of f(x) = ⟨w, x⟩."""
 
     def __init__(self, x: Array, y: Array) -> None:
-        self.x, self.y = x, y
+        self.x, self.y, self.samples = x, y, len(y)
+
+    def batch_descent(self, f: Array, batch: Array) -> Array:
+        return _correlate_residuals(self.x[batch], self.y[batch], f)
 
     def descent(self, f: Array) -> Array:
         return _correlate_residuals(self.x, self.y, f)

@@ -18,7 +18,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.model import Cost, Model
-from adaptive_features.core.problem import Path, Problem
+from adaptive_features.core.problem import Path, Problem, resolution
 from adaptive_features.core.quantities import Quantity, by_name
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.directional import noise_field
@@ -52,6 +52,13 @@ class IndexFlow(Problem):
         self.truth = np.ascontiguousarray(truth)
         self.weights = np.exp(-gamma * self.degrees())
         self.start = np.append(np.zeros(len(link)), start)
+        self.axes: Array | None = None  # in its rows, if it works in other axes than the inputs'
+        # The frame has a constant norm, so weight decay does not act on it.
+        self.penalised = np.arange(len(self.start)) < len(link)
+
+    @property
+    def samples(self) -> int:  # type: ignore[override]
+        return len(self.observation.labels) if isinstance(self.observation, Samples) else 0
 
     @abstractmethod
     def degrees(self) -> Array:
@@ -80,7 +87,8 @@ class IndexFlow(Problem):
 
     def solve(self, times: Array, tolerance: float) -> Path:
         if isinstance(self.observation, Samples) or self.observation.size:
-            return integrate(self.velocity, self.start, times, rtol=tolerance, atol=tolerance / 100)
+            atol = tolerance / 100 * resolution(np.abs(self.link).max())
+            return integrate(self.velocity, self.start, times, rtol=tolerance, atol=atol)
         # Without noise W stays in the span of W(0) and W*, whatever d is. Coefficients there
         # start as small as d^(−r/2), hence the small absolute tolerance.
         size = len(self.link)
@@ -135,6 +143,7 @@ class IndexFlow(Problem):
 
     def coefficients(self, states: Array) -> Array:
         link, frames = self.split(states)
+        frames = frames if self.axes is None else frames @ self.axes
         return np.hstack([link, frames.reshape(len(states), -1)])
 
     def is_stuck(self, path: Path) -> bool:
@@ -155,6 +164,38 @@ class IndexFlow(Problem):
             return 0.5 * np.mean((self.observation.labels - predictions) ** 2)
         noise = link @ self.literal_noise(self.observation, frame) if self.observation.size else 0
         return float(0.5 * self.risk(link, frame) - noise)
+
+    def gradient(self, parameters: Array, batch: Array | None = None) -> Array:
+        problem, size = self, len(self.link)
+        if batch is not None and isinstance(self.observation, Samples):
+            problem, (inputs, labels) = copy.copy(self), self.observation
+            problem.observation = Samples(inputs.take(batch, axis=1), labels[batch])
+        velocity = problem.velocity(self.to_state(parameters))
+        # The velocity is taken at the orthonormal frame Q, where the parameters are RQ.
+        frame, descent = (each[size:].reshape(self.truth.shape) for each in (parameters, velocity))
+        if len(frame) == 1:
+            descent = descent / math.sqrt(frame[0] @ frame[0])
+        elif np.isfinite(mixing := orthonormal(frame) @ frame.T).all():
+            descent = np.linalg.solve(mixing, descent)
+        return -np.concatenate([velocity[:size] / np.sqrt(self.weights), descent.ravel()])
+
+    def retract(self, parameters: Array) -> Array:
+        frame = parameters[len(self.link) :].reshape(self.truth.shape)
+        frame[:] = (
+            frame / math.sqrt(frame[0] @ frame[0] or np.nan)
+            if len(frame) == 1
+            else orthonormal(frame)
+        )
+        return parameters
+
+    def loss_and_gradient(self, parameters: Array) -> tuple[float, Array]:
+        gradient = self.gradient(parameters)
+        if isinstance(self.observation, Samples):
+            return self.loss(parameters), gradient
+        # The loss is quadratic in the link, with the Hessian I: so its gradient there gives it.
+        link = self.to_state(parameters)[: len(self.link)]
+        slope = gradient[: len(link)] / np.sqrt(self.weights)
+        return float(link @ (slope - link / 2) + self.link @ self.link / 2), gradient
 
     def invariants(self, parameters: Array) -> Array:
         frame = parameters[len(self.link) :].reshape(self.truth.shape)
@@ -227,12 +268,18 @@ class IndexModel(Model):
         if loss == "sequence":
             scales = noise_field.normalisers(self.d, self.degree)
             noise = streams.data("noise").standard_normal(len(scales))
+            if streams.coupled:
+                self.couple(flow, noise, n, streams.partner)
             flow.observation = self.sigma / math.sqrt(n) * scales * noise
         elif loss == "empirical":
             inputs = streams.data("inputs").standard_normal((self.d, n))
             noise = self.sigma * streams.data("noise").standard_normal(n)
             flow.observation = Samples(inputs, flow.link @ flow.basis(truth, inputs) + noise)
         return flow
+
+    def couple(self, flow: IndexFlow, noise: Array, n: int, partner: Streams) -> None:
+        """Make the standard `noise` follow the labels of the run's partner."""
+        raise NotImplementedError
 
     def _draw_start(self, truth: Array, streams: Streams) -> Array:
         common = self.start == "common"
@@ -264,6 +311,17 @@ class IndexModel(Model):
             seconds += evaluations * 4e-10 * n * size
             memory += 16 * n * (size + 10) + 16 * size**2
         return Cost(seconds, memory, size)
+
+    def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
+        size, field = (
+            self.d * self.directions + self.degree + 1,
+            noise_field.field_size(self.d, self.degree),
+        )
+        work = {
+            "sequence": 1e-9 * field * self.directions**2,
+            "empirical": 6e-10 * (batch or n) * size,
+        }
+        return Cost(2e-5 + work.get(loss, 0), 0, size)
 
     def compile(self) -> None:
         truth = np.eye(self.directions, self.directions + 1)

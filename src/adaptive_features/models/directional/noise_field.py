@@ -6,7 +6,7 @@ r−1 in w_1 … w_j, which are the first of their degree. So each costs one mul
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -111,3 +111,9 @@ def _monomials(w: Array, first: Array) -> Array:
             child += count
             count = count * (j + r) // (j + 1)
     return monomials
+
+
+def position(d: int, variables: Sequence[int]) -> int:
+    """Where the monomial with these factors stands. They count from 0, in ascending order."""
+    before = field_size(d, len(variables) - 1) if variables else 0
+    return before + sum(math.comb(j + k, k + 1) for k, j in enumerate(variables))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,11 +10,17 @@ from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.compiled import add_scaled, dot, kernel, normalise
+from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import Spectrum
 from adaptive_features.core.model import Cost
+from adaptive_features.core.streams import Streams
 from adaptive_features.models.directional.index import IndexFlow, IndexModel, Samples, orthonormal
-from adaptive_features.models.directional.noise_field import field_and_gradient, literal_field
+from adaptive_features.models.directional.noise_field import (
+    field_and_gradient,
+    literal_field,
+    position,
+)
 from adaptive_features.models.directional.polynomials import evaluate, fit_link, hermite
 
 TILE = 512  # samples handled at once, so that the work arrays stay in the fastest cache
@@ -22,6 +28,8 @@ TILE = 512  # samples handled at once, so that the work arrays stay in the faste
 
 class SingleIndex(IndexModel):
     """One learned direction and its link, (21)."""
+
+    can_couple: ClassVar[bool] = True
 
     r0: int = Field(1, ge=1, description="information exponent: the link's first term")
     infinite_link: bool = Field(
@@ -69,6 +77,41 @@ class SingleIndex(IndexModel):
             flow.untrained_energy = power_law / zeta(self.alpha + 1, self.r0)
             flow.tail = self._energy_beyond(counted)
         return flow
+
+    def couple(self, flow: IndexFlow, noise: Array, n: int, partner: Streams) -> None:
+        """The flow stays near the plane of w* and w(0), and feels the terms of degree ≤ 1 off it.
+
+        So it works in axes of which the first two span that plane. The field's law is the same
+        in any axes.
+        """
+        start = flow.start[self.degree + 1 :]
+        flow.axes = np.linalg.qr(np.column_stack([flow.truth[0], start]), mode="complete").Q.T
+        flow.axes[0] = flow.truth[0]  # and not its negative
+        start[:] = flow.axes @ start
+        inputs = flow.axes @ partner.data("inputs").standard_normal((self.d, n))
+        a, b, _ = hermite(self.degree)
+        along, across = evaluate(inputs[0], a, b), evaluate(inputs[1], a, b)
+        others = [(), *((j,) for j in range(2, min(self.d, MAX_COUPLED)))]
+        powers = [(i, k) for i in range(self.degree + 1) for k in range(self.degree + 1 - i)]
+        terms = [
+            (i, k, rest) for i, k in powers for rest in others if i + k + len(rest) <= self.degree
+        ]
+        # Those that are felt at w* come first.
+        terms = sorted(terms, key=lambda term: term[1] + len(term[2]))[: min(MAX_COUPLED, n)]
+        labels, sums = (
+            partner.data("noise").standard_normal(n),
+            np.zeros((len(terms), len(terms) + 1)),
+        )
+        for part in (slice(first, first + 4 * TILE) for first in range(0, n, 4 * TILE)):
+            design = np.array(
+                [
+                    along[i, part] * across[k, part] * (inputs[rest[0], part] if rest else 1)
+                    for i, k, rest in terms
+                ]
+            )
+            sums += np.column_stack([design @ design.T / n, design @ labels[part] / math.sqrt(n)])
+        chosen = [position(self.d, (0,) * i + (1,) * k + rest) for i, k, rest in terms]
+        noise[chosen] = coupled_noise(sums[:, :-1], sums[:, -1], noise[chosen])
 
     def inner_products(self, coefficients: Array) -> Array:
         """⟨f, f′⟩ = Σ g_r g′_r ⟨w, w′⟩^r, summed by Horner's rule."""

@@ -2,12 +2,13 @@
 
 The input law is replaced by N fixed reference inputs. The population loss uses them without
 noise, the sequence loss with noise of standard deviation σ√(N/n), and the empirical loss draws n
-of them, with replacement. Risk, FEM and L2 distances are computed on them.
+of them, with replacement. Risk, FEM and L2 distances are computed on them. With a data set,
+the reference is held out of it, and there is only the empirical loss.
 """
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from typing import Any, Literal
 
@@ -16,13 +17,11 @@ from pydantic import Field
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import JAX_MISSING, UserError
-from adaptive_features.core.fem import FeatureError, Spectrum, sampled_spectrum
-from adaptive_features.core.model import Cost, Model
-from adaptive_features.core.problem import Path, Problem
+from adaptive_features.core.model import Cost
+from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
-from adaptive_features.training.flow.integrator import integrate
-
-DENSE_JACOBIAN_LIMIT = 400  # parameters
+from adaptive_features.models.own import data
+from adaptive_features.models.own.feature_flow import Compiled, FeatureMapFlow
 
 
 def _jax() -> Any:
@@ -34,10 +33,9 @@ def _jax() -> Any:
     return jax
 
 
-class FeatureMapModel(Model):
-    """Write `inputs`, `target`, `initialise` and `features`. Add parameters as annotated fields."""
+class FeatureMapModel(data.OwnModel):
+    """Write `initialise`, `features`, and either `dataset` or `inputs` and `target`."""
 
-    N: int = Field(4096, ge=2, le=10_000_000, description="reference inputs; far more than n")
     frozen: bool = Field(False, description="train β alone, with θ as initialised")
     start: Literal["independent", "common"] = Field(
         "independent", description="θ drawn for each run, or once for all"
@@ -46,13 +44,21 @@ class FeatureMapModel(Model):
         None, ge=1, description="a run that needs more fails; unset: 30,000 + 300 for each weight"
     )
 
-    @abstractmethod
     def inputs(self, rng: np.random.Generator, count: int) -> Array:
         """`count` draws from the input law, along the first axis."""
+        raise UserError("the model must also define `inputs` and `target`, or `dataset`")
 
-    @abstractmethod
     def target(self, x: Array) -> Array:
         """f* at each input."""
+        raise UserError("the model must also define `target`")
+
+    def measure(self, theta: Any, beta: Array) -> dict[str, Any]:
+        """Further numbers to record at each time, by name."""
+        return {}
+
+    @classmethod
+    def has_dataset(cls) -> bool:
+        return super().has_dataset() and cls.inputs is FeatureMapModel.inputs
 
     @abstractmethod
     def initialise(self, rng: np.random.Generator) -> Any:
@@ -63,9 +69,15 @@ class FeatureMapModel(Model):
         """Φ_θ with a row for each input, written with `jax.numpy`."""
 
     def flow(self, loss: str, n: int, streams: Streams) -> Problem:
+        with _jax().enable_x64():
+            theta = self.initialise(streams.start(common=self.start == "common"))
+        if self.has_dataset():
+            training, reference = data.split(self, n, streams)
+            flow = self._problem(theta, *reference)
+            flow.x, flow.y = training
+            return flow
         x, truth = _reference(self, streams.seed)
-        theta = self.initialise(streams.start(common=self.start == "common"))
-        flow = FeatureMapFlow(self, theta, x, truth)
+        flow = self._problem(theta, x, truth)
         noise = streams.data("noise")
         if loss == "sequence":
             flow.y = truth + self.sigma * math.sqrt(self.N / n) * noise.standard_normal(self.N)
@@ -74,28 +86,38 @@ class FeatureMapModel(Model):
             flow.x, flow.y = x[chosen], truth[chosen] + self.sigma * noise.standard_normal(n)
         return flow
 
+    def _problem(self, theta: Any, reference: Array, truth: Array) -> FeatureMapFlow:
+        with _jax().enable_x64():
+            flat, masks, _ = _flatten(theta)
+            return FeatureMapFlow(
+                self, _compiled(self), (flat, masks), _sizes(self)[0], reference, truth
+            )
+
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
-        if loss != "population" and n > self.N:
+        data.check_parameters(self)
+        if self.has_dataset():
+            data.check_sizes(self, n)
+        elif loss != "population" and n > self.N:
             raise UserError(f"n={n} exceeds N={self.N} reference inputs: raise N, to 4n or more")
-        for name, value in self:
-            if not isinstance(value, Hashable):
-                raise UserError(
-                    f"the parameter {name!r} must be a number, text or a tuple, as in "
-                    "`widths: tuple[int, ...] = (3, 4)`"
-                )
         width, _ = _sizes(self)
-        if 10 * width > self.N:
+        if 10 * width > self.N and not self.has_dataset():
             raise UserError(f"N={self.N} is too small for {width} features: use N ≥ {10 * width}")
+
+    def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
+        width, parameters = _sizes(self)
+        return Cost(4e-9 * width * (batch or (n if loss == "empirical" else self.N)), 0, parameters)
 
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         width, parameters = _sizes(self)
         entries = width * (n if loss == "empirical" else self.N)
+        outputs = data.examples(self).y[0].size if self.has_dataset() else 1
         seconds = 0.05 + 4e-6 * entries + 2e-9 * steps * self.N * width**2
-        memory = 4e8 + 200 * self.N * width + 24 * steps * (self.N + parameters)
-        return Cost(seconds, memory, self.N)
+        memory = 4e8 + 40 * self.N * width + 200 * entries + 24 * steps * (self.N + parameters)
+        return Cost(seconds, memory, self.N * outputs)
 
     @classmethod
     def clear_caches(cls) -> None:
+        super().clear_caches()
         for cached in (_reference, _sizes, _compiled):
             cached.cache_clear()
 
@@ -107,11 +129,11 @@ def _reference(model: FeatureMapModel, seed: int) -> tuple[Array, Array]:
 
 def _draw_inputs_and_truth(model: FeatureMapModel, seed: int, count: int) -> tuple[Array, Array]:
     with _jax().enable_x64():
-        x = np.asarray(model.inputs(Streams(seed, "", 0, 0).truth(), count))
+        x = np.asanyarray(model.inputs(Streams(seed, "", 0, 0).truth(), count))
         _require("inputs", x.shape[:1] == (count,), f"{count} rows", x)
-        truth = np.asarray(model.target(x))
+        truth = np.asanyarray(model.target(x))
     _require("target", truth.shape == (count,), f"a number for each input, ({count},)", truth)
-    return x, truth.astype(float)
+    return np.asarray(x), np.asarray(truth, dtype=float)
 
 
 def _require(method: str, has_shape: bool, shape: str, returned: Array) -> None:
@@ -119,8 +141,10 @@ def _require(method: str, has_shape: bool, shape: str, returned: Array) -> None:
         raise UserError(f"`{method}` must return an array, but returned {returned.tolist()!r:.60}")
     if not has_shape:
         raise UserError(f"`{method}` must return {shape}, but returned the shape {returned.shape}")
-    if not (np.isrealobj(returned) and np.isfinite(returned).all()):
-        raise UserError(f"`{method}` must return real, finite numbers, but some are not")
+    if np.ma.is_masked(returned) or not (np.isrealobj(returned) and np.isfinite(returned).all()):
+        raise UserError(
+            f"`{method}` must return real, finite numbers, but some are not, or are masked"
+        )
 
 
 @lru_cache(maxsize=256)
@@ -140,10 +164,13 @@ def _sizes(model: FeatureMapModel) -> tuple[int, int]:
 def _trial(model: FeatureMapModel) -> dict[str, Array]:
     """What each method returns for a few inputs at t = 0."""
     jax = _jax()
-    x, truth = _draw_inputs_and_truth(model, seed=0, count=7)
+    if model.has_dataset():
+        x, truth = (values[:7] for values in data.examples(model))
+    else:
+        x, truth = _draw_inputs_and_truth(model, seed=0, count=7)
     with jax.enable_x64():
-        theta = _as_floats(model.initialise(np.random.default_rng(0)))
-        flat = np.asarray(jax.flatten_util.ravel_pytree(theta)[0])
+        flat, masks, unflatten = _flatten(model.initialise(np.random.default_rng(0)))
+        theta = unflatten(flat, masks)
         try:
             jax.eval_shape(partial(model.features), theta, x)  # JAX keeps a known function's trace
         except jax.errors.JAXTypeError as error:
@@ -154,101 +181,47 @@ def _trial(model: FeatureMapModel) -> dict[str, Array]:
         features = np.asarray(model.features(*jax.tree.map(jax.numpy.asarray, (theta, x))))
     rows = features.ndim == 2 and len(features) == len(x)
     _require("features", rows, f"a row for each input, ({len(x)}, k) for {len(x)} inputs", features)
+    with jax.enable_x64():
+        data.own_numbers(
+            model, model.measure(theta, np.zeros((features.shape[1], *truth.shape[1:])))
+        )
     return {"inputs": x, "target": truth, "initialise": flat, "features": features}
 
 
-def _as_floats(theta: Any) -> Any:
-    return _jax().tree.map(lambda leaf: np.asarray(leaf, dtype=float), theta)
+def _flatten(theta: Any) -> tuple[Array, list[Array], Callable[..., Any]]:
+    """The numbers that train, the boolean leaves that do not, and the way back to θ."""
+    jax = _jax()
+    leaves, tree = jax.tree.flatten(theta)
+    leaves = [np.asarray(leaf) for leaf in leaves]
+    for leaf in (leaf for leaf in leaves if leaf.dtype.kind not in "fb"):
+        raise UserError(
+            f"`initialise` returns a leaf of the type {leaf.dtype}, and only real floats train: "
+            "make it a float, or keep it out of θ. A boolean mask may stay, and is held fixed"
+        )
+    fixed = [leaf.dtype == bool for leaf in leaves]
+    trained = [leaf.astype(float) for leaf in leaves if leaf.dtype != bool]
+    flat, unravel = jax.flatten_util.ravel_pytree(trained)
+
+    def unflatten(flat: Any, masks: list[Any]) -> Any:
+        sources = iter(unravel(flat)), iter(masks)
+        return tree.unflatten([next(sources[is_mask]) for is_mask in fixed])
+
+    return np.asarray(flat, dtype=float), [leaf for leaf in leaves if leaf.dtype == bool], unflatten
 
 
 @lru_cache(maxsize=4)
-def _compiled(model: FeatureMapModel) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """The features and the velocity as functions of flat vectors, compiled once for all runs."""
+def _compiled(model: FeatureMapModel) -> Compiled:
+    """Functions of flat vectors, compiled once for all runs."""
     jax = _jax()
-    example = _as_floats(model.initialise(np.random.default_rng(0)))
-    _, unflatten = jax.flatten_util.ravel_pytree(example)
-    width, _ = _sizes(model)
+    unflatten, (width, _) = _flatten(model.initialise(np.random.default_rng(0)))[2], _sizes(model)
 
-    def features(theta: Any, x: Any) -> Any:
-        return model.features(unflatten(theta), x)
+    def features(theta: Any, masks: Any, x: Any) -> Any:
+        return model.features(unflatten(theta, masks), x)
 
-    def negative_loss(parameters: Any, x: Any, y: Any) -> Any:
-        predictions = features(parameters[width:], x) @ parameters[:width]
-        return -0.5 * ((y - predictions) ** 2).mean()
+    def loss(parameters: Any, fixed: Any, x: Any, y: Any) -> Any:
+        size, (theta, masks) = width * y[0].size, fixed
+        beta = parameters[:size].reshape(width, *y.shape[1:])
+        residuals = y - features(theta if model.frozen else parameters[size:], masks, x) @ beta
+        return 0.5 * (residuals**2).sum() / len(y)
 
-    return jax.jit(features), jax.jit(jax.grad(negative_loss))
-
-
-class FeatureMapFlow(Problem):
-    """The state is β, followed by θ unless that is frozen. It trains on `x` and `y`."""
-
-    def __init__(self, model: FeatureMapModel, theta: Any, reference: Array, truth: Array) -> None:
-        self.jax, self.frozen, self.width = _jax(), model.frozen, _sizes(model)[0]
-        self.reference, self.truth = reference, truth
-        self.x, self.y = reference, truth
-        self.max_gradients = model.max_gradients or 30_000 + 300 * _sizes(model)[1]
-        with self.jax.enable_x64():
-            self._features, self._velocity = _compiled(model)
-            self.theta = np.asarray(self.jax.flatten_util.ravel_pytree(_as_floats(theta))[0])
-        self.start = np.append(np.zeros(self.width), [] if self.frozen else self.theta)
-
-    def features(self, state: Array, x: Array) -> Array:
-        with self.jax.enable_x64():
-            return np.asarray(self._features(self.theta if self.frozen else state[self.width :], x))
-
-    def velocity(self, state: Array) -> Array:
-        parameters = np.append(state, self.theta) if self.frozen else state
-        with self.jax.enable_x64():
-            return np.array(self._velocity(parameters, self.x, self.y))[: len(state)]
-
-    def solve(self, times: Array, tolerance: float) -> Path:
-        velocity = self.velocity
-        if self.frozen:  # then the flow is linear in β
-            features = self.features(self.start, self.x)
-            gram, correlations = (
-                features.T @ features / len(self.y),
-                self.y @ features / len(self.y),
-            )
-
-            def velocity(state: Array) -> Array:
-                return correlations - gram @ state
-
-        large = len(self.start) > DENSE_JACOBIAN_LIMIT
-        return integrate(
-            velocity,
-            self.start,
-            times,
-            rtol=tolerance,
-            atol=tolerance,
-            matrix_free=large,
-            max_evaluations=self.max_gradients,
-        )
-
-    def spectrum(self, states: Array) -> Spectrum:
-        each = [
-            self._spectrum_of(self.features(state, self.reference))
-            for state in (states[:1] if self.frozen else states)
-        ]
-        return Spectrum(
-            np.array([spectrum.weights for spectrum in each]),
-            np.array([spectrum.energy for spectrum in each]),
-            np.array([spectrum.projection for spectrum in each]),
-        )
-
-    def _spectrum_of(self, features: Array) -> Spectrum:
-        # Features that are not finite also spoil the risk, which marks the run as failed.
-        return sampled_spectrum(np.nan_to_num(features, posinf=0, neginf=0), self.truth)
-
-    def _predictions(self, state: Array, x: Array) -> Array:
-        return self.features(state, x) @ state[: self.width]
-
-    def coefficients(self, states: Array) -> Array:
-        values = [self._predictions(state, self.reference) for state in states]
-        return np.array(values) / math.sqrt(len(self.truth))
-
-    def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
-        misfit = self.coefficients(states) - self.truth / math.sqrt(len(self.truth))
-        return {"risk": np.sum(misfit**2, axis=1)}
-
-    def loss(self, parameters: Array) -> float:
-        return 0.5 * np.mean((self.y - self._predictions(parameters, self.x)) ** 2)
+    return Compiled(jax, unflatten, jax.jit(features), loss, jax.jit(jax.value_and_grad(loss)))

@@ -4,14 +4,17 @@ C = W₁ᵀW₁ − W₂ᵀW₂ is conserved, so W₂ alone is the state. With M
 is A = W₂MW₂ᵀ and the flow is W₂′ = −2 S W₂ M, where S = ∂L/∂A.
 """
 
+import copy
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import FeatureError, Spectrum
-from adaptive_features.core.problem import Path, Problem
+from adaptive_features.core.problem import Path, Problem, resolution
 from adaptive_features.models.quadratic import theory
 from adaptive_features.models.quadratic.losses import MatrixLoss
 from adaptive_features.models.quadratic.tangent_features import tangent_spectrum
@@ -40,14 +43,28 @@ class QuadraticFlow(Problem):
         self.m, self.shape = len(w1), w2.shape
         self.imbalance = w1.T @ w1 - w2.T @ w2
         self.start = w2.ravel()
-        self.evaluations = 0
+        self.evaluations, self.samples = 0, objective.samples
+        self.checked: tuple[Array, float] | None = None
+        self.literal_start, self.is_reduced = np.append(w1, w2), True
+
+    def unreduced(self) -> Self:
+        problem = copy.copy(self)
+        problem.start, problem.is_reduced = self.literal_start, False
+        return problem
 
     def mixing(self, w2: Array) -> Array:
         return (w2.mT @ w2 + self.imbalance) / self.m
 
+    def layers(self, states: Array) -> tuple[Array, Array]:
+        """W₂ and M."""
+        rows = states.reshape(*states.shape[:-1], -1, self.shape[1])
+        if self.is_reduced:
+            return rows, self.mixing(rows)
+        return rows[..., self.m :, :], rows[..., : self.m, :].mT @ rows[..., : self.m, :] / self.m
+
     def matrices(self, states: Array) -> Array:
-        w2 = states.reshape(*states.shape[:-1], *self.shape)
-        return w2 @ self.mixing(w2) @ w2.mT
+        w2, mixing = self.layers(states)
+        return w2 @ mixing @ w2.mT
 
     def velocity(self, state: Array) -> Array:
         self.evaluations += 1
@@ -72,21 +89,19 @@ class QuadraticFlow(Problem):
         return jacobian
 
     def solve(self, times: Array, tolerance: float) -> Path:
-        self.evaluations = 0
-        self.checked: tuple[Array, float] | None = None
+        self.evaluations, self.checked = 0, None
         return integrate(
             self.velocity,
             self.start,
             times,
             rtol=tolerance,
-            atol=tolerance,
+            atol=tolerance * resolution(np.abs(self.start).max()),
             jacobian=self.jacobian,
             matrix_free=not has_dense_jacobian(*self.shape),
-            stop=self._reason_to_stop,
+            stop=self.reason_to_stop,
         )
 
-    def _reason_to_stop(self, state: Array) -> str | None:
-        """Called each time t doubles."""
+    def reason_to_stop(self, state: Array) -> str | None:
         matrix = self.matrices(state)
         loss = self.objective.value(matrix)
         previous, self.checked = self.checked, (matrix, loss)
@@ -113,14 +128,8 @@ class QuadraticFlow(Problem):
 
     def spectrum(self, states: Array) -> Spectrum:
         distinct, positions = np.unique(states, axis=0, return_inverse=True)
-        factors = distinct.reshape(-1, *self.shape)
-        each = [tangent_spectrum(w2, self.mixing(w2), self.m, self.teacher) for w2 in factors]
-        return Spectrum(
-            np.array([spectrum.weights for spectrum in each])[positions],
-            np.array([spectrum.energy for spectrum in each])[positions],
-            np.array([spectrum.projection for spectrum in each])[positions],
-            each[0].counts,
-        )
+        each = [tangent_spectrum(*self.layers(state), self.m, self.teacher) for state in distinct]
+        return Spectrum.stack([each[position] for position in positions])
 
     def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
         matrices = self.matrices(states)
@@ -138,16 +147,32 @@ class QuadraticFlow(Problem):
 
     def to_parameters(self, state: Array) -> Array:
         """W₁ is known up to a rotation of the neurons, which changes nothing."""
+        if not self.is_reduced:
+            return state
         w1 = np.zeros((self.m, self.shape[1]))
         w1[: self.shape[1]] = np.linalg.cholesky(self.m * self.mixing(state.reshape(self.shape))).T
         return np.append(w1, state)
 
     def to_state(self, parameters: Array) -> Array:
-        return self._factors(parameters)[1].ravel()
+        return self._factors(parameters)[1].ravel() if self.is_reduced else parameters
 
     def loss(self, parameters: Array) -> float:
         w1, w2 = self._factors(parameters)
         return self.objective.value(theory.network_matrix(w1 @ w2.T))
+
+    def _descend(self, parameters: Array, batch: Array | None) -> tuple[float, Array]:
+        """With W₁ = √m·QR the network is VVᵀ for V = W₂Rᵀ, and SV gives both gradients."""
+        self.evaluations += 1
+        w1, w2 = self._factors(parameters)
+        q, r = linalg.qr(w1 / math.sqrt(self.m), mode="economic", check_finite=False)
+        loss, pulled = self.objective.at_factor(w2 @ r.T, batch)
+        return loss, 2 * np.append(q @ (pulled.T @ w2) / math.sqrt(self.m), pulled @ r)
+
+    def gradient(self, parameters: Array, batch: Array | None = None) -> Array:
+        return self._descend(parameters, batch)[1]
+
+    def loss_and_gradient(self, parameters: Array) -> tuple[float, Array]:
+        return self._descend(parameters, None)
 
     def invariants(self, parameters: Array) -> Array:
         w1, w2 = self._factors(parameters)

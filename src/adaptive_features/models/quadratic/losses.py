@@ -8,8 +8,12 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.models.quadratic.theory import flatten, triangle
 
+TILE = 1024  # samples at once, so that the second product finds them in the cache
+
 
 class MatrixLoss(ABC):
+    samples = 0
+
     @abstractmethod
     def value(self, matrix: Array) -> float: ...
 
@@ -21,6 +25,11 @@ class MatrixLoss(ABC):
         """SWM at A = WMWᵀ."""
         mixed = w @ mixing
         return self.gradient(mixed @ w.T) @ mixed
+
+    def at_factor(self, factor: Array, batch: Array | None) -> tuple[float, Array]:
+        """The loss and SV, at A = VVᵀ."""
+        matrix = factor @ factor.T
+        return self.value(matrix), self.gradient(matrix) @ factor
 
     @abstractmethod
     def curvature(self, changes: Array) -> Array:
@@ -47,9 +56,25 @@ class SequenceLoss(MatrixLoss):
 class SampleLoss(MatrixLoss):
     """(1/2n) Σ (x_iᵀAx_i − y_i)²."""
 
-    def __init__(self, x: Array, y: Array) -> None:
-        self.x, self.y = x, y
-        self.x_over_n = np.ascontiguousarray(x.T / len(y))
+    def __init__(self, x: Array, y: Array, precision: type = np.float64) -> None:
+        self.x, self.y, self.samples = x, y, len(y)
+        self.rounded: Array = x.astype(precision, copy=False)
+
+    @cached_property
+    def x_over_n(self) -> Array:
+        return np.ascontiguousarray(self.x.T / len(self.y))
+
+    def at_factor(self, factor: Array, batch: Array | None) -> tuple[float, Array]:
+        """Two matrix products, in the precision that was asked for."""
+        x, y = (self.rounded, self.y) if batch is None else (self.rounded[batch], self.y[batch])
+        squares, total, factor = 0.0, np.zeros(factor.shape), factor.astype(x.dtype)
+        for first in range(0, len(y), TILE):
+            tile = x[first : first + TILE]
+            hidden = tile @ factor
+            residuals = np.einsum("ij,ij->i", hidden, hidden) - y[first : first + TILE]
+            hidden *= residuals.astype(x.dtype)[:, None]
+            squares, total = squares + residuals @ residuals, total + tile.T @ hidden
+        return squares / (2 * len(y)), total / len(y)
 
     def residuals(self, matrix: Array) -> Array:
         return np.vecdot(self.x @ matrix, self.x) - self.y

@@ -1,7 +1,7 @@
 """The poster's teacher–student problem: a rank-r quadratic network learns a correlated one."""
 
 import math
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -42,6 +42,9 @@ class Quadratic(Model):
     stop_early: bool = Field(True, description="stop once fitted or stationary")
     budget: int = Field(1_000_000, ge=1, description="stop after this many velocity evaluations")
     tangent_fem: bool = Field(True, description="measure FEM, at r⁴ memory; if not, it is NaN")
+    precision: Literal["double", "single"] = Field(
+        "double", description="of the products with the samples, in training by steps"
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -85,7 +88,8 @@ class Quadratic(Model):
         noise = streams.data("noise")
         if loss == "empirical":
             x = streams.data("inputs").standard_normal((n, self.d))
-            return SampleLoss(x, np.vecdot(x @ teacher, x) + self.sigma * noise.standard_normal(n))
+            y = np.vecdot(x @ teacher, x) + self.sigma * noise.standard_normal(n)
+            return SampleLoss(x, y, np.float32 if self.precision == "single" else np.float64)
         # Each L2 coordinate (tr A, √2 A_ii, 2 A_ij) gets noise of variance σ²/n.
         noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
         z0 = teacher.trace() + noise_scale * noise.standard_normal()
@@ -98,15 +102,23 @@ class Quadratic(Model):
         w1, w2 = np.split((self.scale / self.r) ** 0.25 * gaussian, [self.neurons])
         return StudentFlow(self, teacher, w1, w2, self.observe(teacher, loss, n, streams))
 
+    def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
+        rows, size = batch or (n if loss == "empirical" else self.d), self.trained_parameters
+        product = (6e-11 if self.precision == "single" else 1.2e-10) * rows * self.d * (self.r + 8)
+        return Cost(8e-5 + product + 1e-7 * size, 0, size)
+
+    def most_gradients(self) -> float:
+        return self.budget
+
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         size, entries = self.d * self.r, self.d * (self.d + 1) // 2
         samples = n if loss == "empirical" else self.d
-        memory = 40 * samples * self.d + 40 * steps * self.d**2
+        memory = 24 * samples * self.d + 40 * steps * self.d**2
         if has_dense_jacobian(self.d, self.r):
             seconds = 0.02 + 1.2e-6 * size**2 + 2e-7 * samples * size
             memory += 30 * size * self.d**2 + 24 * entries * (samples + entries)
         else:
-            seconds, memory = 0.02 + 3e-6 * samples * size, memory + 3000 * size
+            seconds, memory = 0.02 + 3e-6 * samples * size, memory + 200 * size
         block = self.r * (self.r + 1) // 2 * self.tangent_fem
         return Cost(seconds + 3e-10 * steps * block**3, memory + 80 * block**2, entries + 1)
 

@@ -100,3 +100,17 @@ def l2_coordinates(matrices: Array) -> Array:
     """(tr A, √2 A_ii, 2 A_ij), in which L2 is Euclidean."""
     trace = np.linalg.trace(matrices)[..., None]
     return np.concatenate([trace, np.sqrt(2) * flatten(matrices)], axis=-1)
+
+
+def trace_minimisation_threshold(d: int, m_star: int) -> float:
+    """A rival to (1): the Gaussian measurements from which least trace recovers a teacher.
+
+    It is the statistical dimension of Amelunxen, Lotz, McCoy and Tropp, *Living on the Edge*:
+    the least, over τ, of dm − m(m−1)/2 + mτ² + (d−m)·E(s−τ)₊², for a semicircular s.
+    """
+    m = min(m_star, d)
+    edge = np.sqrt(2 * (d - m))
+    angles = np.pi * np.arange(1, 200) / 200
+    s, weights, tau = edge * np.cos(angles), np.sin(angles) ** 2 / 100, np.linspace(0, edge, 400)
+    excess = np.maximum(s - tau[:, None], 0) ** 2 @ weights
+    return float(d * m - m * (m - 1) / 2 + np.min(m * tau**2 + (d - m) * excess))

@@ -9,6 +9,7 @@ from adaptive_features.core.labels import join, with_slope
 from adaptive_features.core.study import RESOLVED_TIMES
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.estimates import Estimate
+from adaptive_features.statistics.verdicts import Judgement, at_most
 from adaptive_features.store.experiments import Runs, Series
 from adaptive_features.studies.common.findings import Panel, stacked
 
@@ -48,14 +49,23 @@ def slope_of(x: Array, bound: Array) -> float:
     return float(estimates.fit_line(np.log(x), np.log(bound))[0]) if len(x) > 1 else np.nan
 
 
+def rate_at_most(
+    x: Array, bound: Array, tolerance: float, summary: Callable[..., Array] = np.mean
+) -> Callable[[Array], Judgement]:
+    """The rule for values ≲ bound, on values of the shape (x, runs)."""
+    return lambda v: at_most(estimates.exponent(x, v, summary), slope_of(x, bound), tolerance)
+
+
 def slowest(x: Array, *terms: Array) -> Array:
     """Each term of a bound has its own unknown constant, so the one with the top slope decides."""
     return max(terms, key=lambda term: slope_of(x, term))
 
 
-def add_oracle_risk(panel: Panel, series: Series, label: str) -> None:
-    """The least mean risk over the recorded times, with its slope against n."""
-    risks = estimates.complete(np.array([runs["risk"].T for runs in series.runs]))
+def add_oracle_risk(
+    panel: Panel, series: Series, label: str, *, name: str = "risk", mark: str = "points"
+) -> tuple[str, Estimate, Estimate]:
+    """The least mean over the recorded times. Returns its label, its values and their slope."""
+    risks = estimates.complete(np.array([runs[name].T for runs in series.runs]))
 
     def least_mean(values: Array, axis: int = -1) -> Array:
         return values.mean(axis=axis).min(axis=-1)
@@ -65,4 +75,5 @@ def add_oracle_risk(panel: Panel, series: Series, label: str) -> None:
     # The best time may lie beyond the last recorded one, and then this is only an upper bound.
     unbracketed = np.any(risks.mean(axis=-1).argmin(axis=-1) == risks.shape[1] - 1)
     label = join(with_slope(label, slope), "still falling at the end" * bool(unbracketed))
-    panel.add(series.n, curve, label, mark="points", origin=series.runs)
+    panel.add(series.n, curve, label, mark=mark, origin=series.runs)
+    return label, curve, slope

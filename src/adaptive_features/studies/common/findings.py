@@ -1,8 +1,8 @@
 """What a study finds: the long table that its figure draws, and its claims."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.labels import equation, join, parts_of
 from adaptive_features.models import ModelSource
 from adaptive_features.statistics.estimates import Estimate
-from adaptive_features.statistics.verdicts import Judgement
+from adaptive_features.statistics.verdicts import INCONCLUSIVE, NOT_SUPPORTED, SUPPORTED, Judgement
 from adaptive_features.store.experiments import Experiment, Runs, Series
 from adaptive_features.store.files import Store
 from adaptive_features.studies import load_study
@@ -23,6 +23,10 @@ COLUMNS = (
     "panel", "series", "line", "mark", "x_name", "x", "y_name", "y", "low", "high", "band",
     "experiment", "loss", "n", "runs", "stuck", "failed",
 )  # fmt: skip
+FURTHER_COLUMNS = ("value_name", "value", "x_low", "x_high", "x_tick", "y_tick")
+TOO_FEW = "too few finished runs or grid points"
+_MEASURES = ("measured", "low", "high", "control_measured", "control_low", "control_high")
+Data = TypeVar("Data")
 
 
 class Findings:
@@ -60,26 +64,42 @@ class Findings:
         key: str,
         source: str,
         text: str,
-        judgement: Judgement,
+        rule: Callable[[Data], Judgement],
+        data: Data,
+        controls: Mapping[str, Data],
         setting: str,
         *,
         met: Any = True,
     ) -> None:
-        """`met` says whether the experiment meets the hypotheses of `source`."""
-        value, low, high, decisive = judgement.estimate
+        """Judge `data`, and by the same rule the data of each wrong model in `controls`.
+
+        Support counts only if the rule rejects them all. `met` says whether the experiment meets
+        the hypotheses of `source`.
+        """
+        predicted, estimate, verdict, reason = rule(data)
+        wrong = {name: rule(each) for name, each in controls.items()}
+        rejected = {name: each for name, each in wrong.items() if each.verdict == NOT_SUPPORTED}
+        if verdict == SUPPORTED and (len(rejected) < len(wrong) or not wrong):
+            verdict, passing = INCONCLUSIVE, [name for name in wrong if name not in rejected]
+            reason = f"on this grid the rule cannot reject {' or '.join(passing) or 'any control'}"
+        elif verdict == INCONCLUSIVE and not reason:
+            reason = "the interval does not decide" if estimate.decisive else TOO_FEW
+        shown = next(iter(rejected.values())).estimate if rejected else (np.nan,) * 3
+        numbers = (float(f"{number:.6g}") for number in (*estimate[:3], *shown[:3]))
         self.claims.append(
             {
                 "id": f"{key}/{setting.replace(', ', '/').replace(' = ', '=').replace(' ', '_')}",
                 "source": source,
                 "claim": f"{text} ({setting})",
                 "hypotheses_met": bool(met),
-                "predicted": judgement.predicted,
-                "measured": float(f"{value:.6g}"),
-                "low": float(f"{low:.6g}"),
-                "high": float(f"{high:.6g}"),
-                "verdict": judgement.verdict,
-                "decisive": bool(decisive),
+                "predicted": predicted,
+                "verdict": verdict,
+                "control": "; ".join(rejected),
+                "reason": reason,
+                "statement": text,
+                "setting": str(setting),
             }
+            | dict(zip(_MEASURES, numbers, strict=True))
         )
 
     def table(self) -> str:
@@ -89,6 +109,10 @@ class Findings:
         note = "{runs:,} runs: {stuck:,} stuck (kept), {failed:,} failed (left out).".format(
             **counts
         )
+        methods = {runs.series.method for runs in self._used if not runs.series.has_own_loop}
+        if methods:
+            named = sorted(methods - {"flow"}) + ["gradient flow"] * ("flow" in methods)
+            note += f" Trained by {', '.join(named)}."
         table = pd.DataFrame([*self.rows, {"mark": "note", "line": note} | counts], dtype=object)
         patterns = [f"{name}_pattern" for name in ("panel", "series", "line")]
         values = [name for name in table if name not in (*COLUMNS, *patterns)]
@@ -112,11 +136,13 @@ class Panel:
         mark: str = "curve",
         band: str = "95% interval",
         origin: Origin | Sequence[Origin] | None = None,
+        **further: Any,
     ) -> None:
         """`series` picks the colour and `line` the dashes. A list of origins has one for each x.
 
-        `mark` is curve, points, dots (unjoined), horizontal, vertical, threshold, or beyond (the
-        top of the axis).
+        `mark` is curve (with a band), whiskers (with a few bars), points, dots (unjoined),
+        horizontal, vertical, threshold, beyond (the top of the axis) or cell (of a heat map).
+        `further` columns hold one value for all these rows.
         """
         values = (y.value, y.low, y.high) if isinstance(y, Estimate) else (y, np.nan, np.nan)
         columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(v, float)) for v in (x, *values)))
@@ -127,7 +153,7 @@ class Panel:
         for i, numbers in enumerate(zip(*columns, strict=True)):
             own = self.findings.describe(origin[i]) if isinstance(origin, list) else {}
             point = dict(zip(("x", "y", "low", "high"), numbers, strict=True))
-            self.findings.rows.append(shared | point | own)
+            self.findings.rows.append(shared | point | own | further)
 
     def level(self, y: float, series: str = "", line: str = "") -> None:
         self.add(np.nan, y, series, line, mark="horizontal")
@@ -139,15 +165,16 @@ class Panel:
         estimator: Callable[[Array], Estimate],
         series: str = "",
         line: str = "",
+        mark: str = "points",
     ) -> Estimate:
         """Draw an estimate from the finished runs at each n. `values` has the shape (n, runs)."""
         estimate = stacked(estimator(row[~np.isnan(row)]) for row in values)
-        self.add(source.n, estimate, series, line, mark="points", origin=source.runs)
+        self.add(source.n, estimate, series, line, mark=mark, origin=source.runs)
         return estimate
 
 
 def _column(key: str) -> str:
-    return f"parameter_{key}" if key in COLUMNS and key != "n" else key
+    return f"parameter_{key}" if key in (*COLUMNS, *FURTHER_COLUMNS) and key != "n" else key
 
 
 def _cell(value: Any) -> Any:
@@ -201,6 +228,8 @@ def run_study(
         record["name"]: Experiment(store, record, ModelSource(**source))
         for record, source in zip(records, sources, strict=True)
     }
+    for control in (each for each in experiments.values() if "control_of" in each.record):
+        experiments[control.record["control_of"]].control = control
     cast = {role: [experiments[name] for name in names] for role, names in roles.items()}
     findings = Findings()
     with np.errstate(divide="ignore", invalid="ignore"):  # NaN becomes "inconclusive"

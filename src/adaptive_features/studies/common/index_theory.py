@@ -4,11 +4,10 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.models.directional.index import RECOVERED, IndexModel
-from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import first_drop
-from adaptive_features.statistics.verdicts import RATE_TOLERANCE, at_most
+from adaptive_features.statistics.verdicts import RATE_TOLERANCE
 from adaptive_features.store.experiments import Runs, Series
-from adaptive_features.studies.common import curves
+from adaptive_features.studies.common import controls, curves
 from adaptive_features.studies.common.findings import Findings, setting
 
 
@@ -24,7 +23,7 @@ def in_regime(series: Series) -> Array:
     model = series.model
     power = 2 * model.information_exponent + (series.experiment.model_name == "multi_index")
     enough = (series.n > float(model.d) ** power) | (series.loss == "population")
-    return enough & (model.start == "independent")
+    return enough & (model.start == "independent" and series.method == "flow")
 
 
 def judged_sizes(series: Series) -> Array:
@@ -60,17 +59,24 @@ def claim_rate(
     text: str,
     values: Array,
     bound: Array,
+    wrong: dict[str, Array],
 ) -> None:
     """The median of `values` grows with n no faster than `bound`, inside the theorem's regime."""
     judged = judged_sizes(series)
-    n = series.n[judged]
-    slope = estimates.exponent(n, values[judged], np.median)
-    judgement = at_most(slope, curves.slope_of(n, bound[judged]), RATE_TOLERANCE)
-    findings.claim(key, source, text, judgement, setting(series), met=in_regime(series).any())
+    rule = curves.rate_at_most(series.n[judged], bound[judged], RATE_TOLERANCE, np.median)
+    where, met = setting(series), in_regime(series).any()
+    findings.claim(key, source, text, lambda v: rule(v[judged]), values, wrong, where, met=met)
+
+
+def at_half_the_rate(series: Series, name: str, bound: Array) -> dict[str, Array]:
+    slower = controls.with_slope(
+        series.n, series.stack(name, -1), curves.slope_of(series.n, bound) / 2
+    )
+    return {"half the predicted rate": slower, controls.UNTRAINED: series.stack(name, 0)}
 
 
 def claim_final_excess(findings: Findings, series: Series) -> None:
     bound = (series.model.d / series.n) ** min(smoothness(series.model), 1) * np.log(series.n)
     text = "Final excess FEM ≲ (d/n)^min(α,1), up to one logarithm: slope of the median"
-    excess = series.stack("excess_fem", -1)
-    claim_rate(findings, series, "final_excess", theorem(series), text, excess, bound)
+    excess, wrong = series.stack("excess_fem", -1), at_half_the_rate(series, "excess_fem", bound)
+    claim_rate(findings, series, "final_excess", theorem(series), text, excess, bound, wrong)

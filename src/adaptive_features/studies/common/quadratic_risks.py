@@ -8,6 +8,8 @@ from adaptive_features.store.experiments import Series
 
 RECOVERED = 1e-4  # relative risk that counts as perfect generalisation
 THRESHOLD_TOLERANCE = 0.15  # relative, on n_c
+LOW_CORRELATION = 0.3
+SLOWER = "a student that needs 1.5 times the samples"
 
 
 def has_plateau(series: Series) -> bool:

@@ -19,7 +19,7 @@ class Chebyshev:
     """Steps like `scipy.integrate.ode`."""
 
     def __init__(
-        self, velocity: Callable[[Array], Array], start: Array, rtol: float, atol: float
+        self, velocity: Callable[[Array], Array], start: Array, rtol: float, atol: Array | float
     ) -> None:
         self.velocity, self.rtol, self.atol = velocity, rtol / SAFETY, atol / SAFETY
         self.time, self.state, self.step = 0.0, start, 1e-4

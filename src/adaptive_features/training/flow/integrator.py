@@ -27,7 +27,7 @@ def integrate(
     times: Array,
     *,
     rtol: float,
-    atol: float,
+    atol: Array | float,
     jacobian: Callable[[Array], Array] | None = None,
     diagonal: bool = False,
     matrix_free: bool = False,

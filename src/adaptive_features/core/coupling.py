@@ -1,0 +1,19 @@
+"""Sequence noise that follows an empirical run's label noise, and keeps its own law exactly."""
+
+import numpy as np
+from scipy import linalg
+
+from adaptive_features.core.arrays import Array
+
+MAX_COUPLED = 512  # coordinates
+RIDGE = 1e-6
+
+
+def coupled_noise(gram: Array, correlations: Array, fresh: Array) -> Array:
+    """ξ = L⁻¹(Eᵀε/√n + √δ·η) with LLᵀ = EᵀE/n + δI, which is N(0, I) for any design E.
+
+    `gram` is EᵀE/n, `correlations` is Eᵀε/√n and `fresh` is η. Whitening disturbs the first
+    coordinates least, so those that matter most should come first.
+    """
+    root = linalg.cholesky(gram + RIDGE * np.eye(len(gram)), lower=True, check_finite=False)
+    return linalg.solve_triangular(root, correlations + np.sqrt(RIDGE) * fresh, lower=True)

@@ -1,0 +1,123 @@
+"""FEM of features that are known only on a sample of inputs."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from adaptive_features.core.arrays import Array, real_array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.fem import TIE_TOLERANCE, FeatureError, Spectrum, merge_ties
+
+_DOUBLE = float(np.finfo(float).eps)
+
+
+def sampled_spectrum(features: Array, target: Array, ties: float = TIE_TOLERANCE) -> Spectrum:
+    """Bring features, known on N equally likely inputs, to the form (2) by an SVD."""
+    scale = np.sqrt(len(target))
+    outputs = target.reshape(len(target), -1) / scale
+    basis, singular_values, _ = np.linalg.svd(features / scale, full_matrices=False)
+    # Directions below numpy's rank tolerance are rounding noise, not features.
+    in_span = singular_values > singular_values[0] * max(features.shape) * _DOUBLE
+    coefficients = in_span[:, None] * (basis.T @ outputs)
+    return Spectrum(
+        merge_ties(in_span * singular_values**2, ties),
+        np.sum(coefficients**2, axis=1),
+        np.sum((outputs - basis @ coefficients) ** 2),
+        np.full(len(in_span), outputs.shape[1]),
+    )
+
+
+def held_out_spectrum(features: Array, labels: Array) -> Spectrum:
+    """An estimate that stays honest with noisy labels, and with any number of features.
+
+    The first half of the sample gives the eigenfunctions. On the second half, of M points, the
+    residual sum of squares of the first m over M − m estimates what they leave of the labels:
+    dividing by M would credit each with the noise that it fits. At most M/2 count.
+    """
+    first, second = (half.astype(float) for half in np.array_split(features, 2))
+    outputs = labels[len(first) :].reshape(len(second), -1).astype(float)
+    wide = first.shape[1] > len(first)
+    weights, directions = linalg.eigh(first @ first.T if wide else first.T @ first, driver="evd")
+    # Below this, an eigenvalue is rounding: of the Gram matrix, or of the features themselves.
+    noise = max(len(weights) * _DOUBLE * weights[-1], _precision(features) ** 2 * weights.sum())
+    count = min(int(np.sum(weights > noise)), len(second) // 2)
+    weights, directions = weights[::-1][:count], directions[:, ::-1][:, :count]
+    values = second @ (first.T @ directions if wide else directions)
+
+    # The triangle's last columns hold what each further eigenfunction adds to the fit.
+    triangle = linalg.qr(np.hstack([values, outputs]), mode="raw", overwrite_a=True)[1]
+    left = np.cumsum(np.sum(triangle[::-1, count:] ** 2, axis=1))[::-1][: count + 1]
+    left /= len(second) - np.arange(count + 1)
+    # One entry of weight zero, so that features that all vanish have a spectrum too.
+    weights, energy = np.append(weights / len(first), 0), np.append(-np.diff(left), 0)
+    return Spectrum(merge_ties(weights), energy, left[-1], np.full(count + 1, outputs.shape[1]))
+
+
+def _precision(matrix: Array) -> float:
+    """That of the values, which may have been converted since they were computed."""
+    if matrix.dtype == np.float16:
+        return float(np.finfo(np.float16).eps)
+    with np.errstate(over="ignore"):
+        single = np.array_equal(matrix, matrix.astype(np.float32))
+    return float(np.finfo(np.float32).eps) if single else _DOUBLE
+
+
+def _without_rounding(matrix: Array, precision: float) -> Array:
+    """Drop the directions that rounding each entry could have made. Columns may differ in size."""
+    sizes = np.linalg.norm(matrix, axis=0)
+    left, values, right = np.linalg.svd(matrix / np.where(sizes > 0, sizes, 1), full_matrices=False)
+    return left * np.where(values > precision * np.linalg.norm(values), values, 0) @ right * sizes
+
+
+def feature_error(
+    features: ArrayLike, target: ArrayLike, *, eps2: float, split: bool = False
+) -> FeatureError:
+    """FEM of any features, from their values on N inputs drawn from the input law.
+
+    `features` is N×k. `target` holds f* on the same inputs, with a column for each output if it
+    has several. `eps2` is the noise level ε², usually σ²/n. The weights are the eigenvalues of
+    the features' uncentred covariance; equal ones are ties.
+
+    By default the sample stands for the input law, and the target must have no noise. That
+    understates the projection error by a share of about k/N, so N ≤ k is an error and N < 10k a
+    warning. `split=True` corrects for both, for any k, and counts label noise as projection
+    error. It needs the rows in random order.
+
+    >>> x = np.linspace(-1, 1, 2001)
+    >>> error = feature_error(np.stack([x, x**2], axis=1), 3 * x, eps2=0.01)
+    >>> print(error.selected, error.total.round(6))
+    1.0 0.01
+    """
+    matrix, values = real_array(features, "the features"), real_array(target, "the target")
+    if (
+        matrix.ndim != 2
+        or values.ndim not in (1, 2)
+        or len(values) != len(matrix)
+        or not (matrix.size and values.size)
+    ):
+        raise UserError(
+            f"expected N×k features and N target values, got {matrix.shape} and {values.shape}"
+        )
+    if np.ndim(eps2) or not 0 < eps2 < np.inf:
+        raise UserError(f"eps2 must be one positive number, got {eps2}")
+    inputs, width = matrix.shape
+    if split and inputs >= 4:
+        return held_out_spectrum(matrix, values).error(eps2)
+    if inputs <= width or split:
+        raise UserError(
+            f"N={inputs} inputs are too few for k={width} features: use at least {10 * width}"
+            + ", or split=True" * (not split)
+        )
+    if inputs < 10 * width:
+        warnings.warn(
+            f"N={inputs} inputs are too few for k={width} features: use at least {10 * width}, or "
+            f"split=True; the projection error is about {width / inputs:.0%} too low",
+            stacklevel=2,
+        )
+    precision, matrix = _precision(matrix), matrix.astype(float)
+    if precision > _DOUBLE:
+        matrix = _without_rounding(matrix, precision)
+    ties = max(TIE_TOLERANCE, 4 * precision)
+    return sampled_spectrum(matrix, values.astype(float), ties).error(eps2)

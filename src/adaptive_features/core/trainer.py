@@ -1,0 +1,44 @@
+"""What a trainer provides. Its fields are the keys of `training`."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.model import Cost, Model, Settings
+from adaptive_features.core.problem import Path, Run
+
+
+class Trainer(Settings):
+    method: ClassVar[str]
+
+    def default_time(self, model: Model, n: int) -> tuple[float, float, int]:
+        return model.default_time(n)
+
+    def reachable(self, times: Array) -> Array:
+        """The nearest times at which there are parameters to record."""
+        return times
+
+    def check(self, model: Model, loss: str, n: int, times: Array) -> None:
+        """Raise a `UserError` that names the key, if this combination has no meaning."""
+
+    def cost(self, model: Model, loss: str, n: int, times: Array) -> Cost:
+        return model.cost(loss, n, len(times))
+
+    @abstractmethod
+    def train(
+        self, run: Run, times: Array, tolerance: float, batches: np.random.Generator
+    ) -> tuple[Run, Path]:
+        """The path, and the form of `run` whose states it holds."""
+
+
+class GradientFlow(Trainer):
+    """The limit of small steps, for which the theorems are proved."""
+
+    method: ClassVar[str] = "flow"
+
+    def train(
+        self, run: Run, times: Array, tolerance: float, batches: np.random.Generator
+    ) -> tuple[Run, Path]:
+        return run, run.solve(times, tolerance)

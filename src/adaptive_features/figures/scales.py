@@ -1,0 +1,85 @@
+"""The scale, ticks and limits of an axis."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.quantities import Quantity
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def with_scale(axis: Quantity, values: pd.Series) -> Quantity:
+    """Positive values that span a factor of 8 get a logarithmic axis, unless one is stated."""
+    if axis.scale != "auto":
+        return axis
+    if values.min() == 0 and values.max() >= 100 * values[values > 0].min():
+        return axis._replace(scale="from_zero")
+    return axis._replace(scale="log" if 0 < 8 * values.min() <= values.max() else "linear")
+
+
+def power_label(value: float, _: int | None = None) -> str:
+    if value == 0 or 1e-3 <= abs(value) < 1e4:
+        return f"{value:g}".replace("-", "−")
+    mantissa, exponent = f"{abs(value):.1e}".replace(".0", "").split("e")
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+    return "−" * int(value < 0) + (power if mantissa == "1" else f"{mantissa}·{power}")
+
+
+def set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array) -> None:
+    """`resolution` holds the sizes that a scale through zero should still tell apart."""
+    apply = getattr(axis.axes, f"set_{axis.axis_name}scale")  # type: ignore[attr-defined]
+    positive, sizes = values[values > 0], resolution[resolution > 0]
+    if quantity.scale == "linear" or not positive.size:
+        if np.all(values[np.isfinite(values)] % 1 == 0) and axis is axis.axes.xaxis:
+            axis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+        return
+    if quantity.scale == "log":
+        apply("log")
+        decades = np.log10(positive.max() / positive.min())
+        # Even steps crowd at the far end of a log axis, and more so where labels lie end to end.
+        narrow, bins = (0.55, 3) if axis is axis.axes.xaxis else (0.7, 6)
+        if decades < narrow:
+            axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]))
+            axis.set_minor_locator(ticker.NullLocator())
+            axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+            return
+        steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
+        axis.set_minor_formatter(ticker.NullFormatter())
+    else:
+        if quantity.scale == "from_zero":
+            linear = positive.min()
+        else:
+            typical = np.quantile(sizes, 0.3) if sizes.size else positive.min()
+            linear = 10 ** np.ceil(np.log10(typical))
+            if positive.max() < 12 * linear:  # then a linear axis resolves it all
+                axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+                axis.set_major_formatter(ticker.FuncFormatter(power_label))
+                return
+        decades = max(np.log10(positive.max() / linear), 1)
+        apply("symlog", linthresh=linear, linscale=max(0.3, decades / 7))
+        first = np.ceil(np.log10(linear) - 1e-9)
+        powers = 10 ** np.arange(first, first + decades + 2, np.ceil(decades / 5))
+        axis.set_major_locator(ticker.FixedLocator([*-powers, 0, *powers]))
+        axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(ticker.FuncFormatter(power_label))
+
+
+def set_limits(ax: Axes, rows: pd.DataFrame, x: Quantity, y: Quantity) -> None:
+    """Fit the curves. A band may reach zero or infinity, so on a log axis it gets limited room."""
+    heights = rows[["y", "low", "high"]].to_numpy().ravel()
+    if y.scale == "log":
+        heights = np.clip(heights, rows["y"].min() / 1.6, rows["y"].max() * 2)
+    room = 0.3 if (rows["mark"] == "beyond").any() else 0.04
+    for axis, values, top in ((ax.xaxis, rows["x"].to_numpy(), 0.04), (ax.yaxis, heights, room)):
+        ends = axis.get_transform().transform(values[np.isfinite(values)])
+        if ends.size:
+            width = np.ptp(ends) or 0.5 * abs(ends[0]) or 1
+            bottom = 0 if axis is ax.xaxis and x.scale == "from_zero" else 0.04
+            padded = np.array([ends.min() - bottom * width, ends.max() + top * width])
+            limits = axis.get_transform().inverted().transform(padded)
+            (ax.set_xlim if axis is ax.xaxis else ax.set_ylim)(*limits)

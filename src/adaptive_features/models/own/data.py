@@ -1,0 +1,108 @@
+"""A user's data set: the root seed holds out the reference, and each run draws from the rest."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from adaptive_features.core.arrays import Array, real_array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.model import Model
+from adaptive_features.core.quantities import RECORDED
+from adaptive_features.core.streams import Streams
+
+TAKEN_NAMES = {*RECORDED, "loss", "n", "seed", "step", "time", "coefficient", "method", "step_size"}
+
+
+class Examples(NamedTuple):
+    x: Array
+    y: Array
+
+
+class OwnModel(Model):
+    N: int = Field(
+        4096, ge=2, le=10_000_000, description="reference inputs; held out of a data set"
+    )
+
+    def dataset(self) -> tuple[Any, Any]:
+        """All inputs, and their labels of the shape (count,) or (count, outputs)."""
+        raise NotImplementedError
+
+    @classmethod
+    def has_dataset(cls) -> bool:
+        return cls.dataset is not OwnModel.dataset
+
+    @classmethod
+    def offered_losses(cls) -> tuple[str, ...]:
+        return ("empirical",) if cls.has_dataset() else cls.losses
+
+    @classmethod
+    def clear_caches(cls) -> None:
+        examples.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def examples(model: OwnModel) -> Examples:
+    returned = model.dataset()
+    if not (isinstance(returned, tuple | list) and len(returned) == 2):
+        raise UserError("`dataset` must return the inputs and the labels: `return x, y`")
+    x, y = (
+        real_array(returned[0], "the inputs of `dataset`"),
+        real_array(returned[1], "the labels of `dataset`"),
+    )
+    if y.ndim not in (1, 2) or not y.size or x.shape[:1] != y.shape[:1]:
+        raise UserError(
+            "`dataset` must return inputs and labels of the same length, with a row for each "
+            f"example, but returned the shapes {x.shape} and {y.shape}"
+        )
+    return Examples(x, y.astype(float))
+
+
+def check_parameters(model: OwnModel) -> None:
+    for name, value in model:
+        if not isinstance(value, Hashable):
+            raise UserError(
+                f"the parameter {name!r} must be a number, text or a tuple, as in "
+                "`widths: tuple[int, ...] = (3, 4)`"
+            )
+
+
+def check_sizes(model: OwnModel, n: int) -> None:
+    count = len(examples(model).y)
+    if model.N < 4:
+        raise UserError(f"N={model.N} is too small: the reference of a data set is split in two")
+    if n + model.N > count:
+        raise UserError(
+            f"n={n} is too large: the data set has {count} examples, and the parameter N={model.N} "
+            f"holds some out, which leaves {max(count - model.N, 0)}. Lower n or N."
+        )
+
+
+def split(model: OwnModel, n: int, streams: Streams) -> tuple[Examples, Examples]:
+    """One run's training examples, and the reference that all runs share. Both are copies."""
+    x, y = examples(model)
+    held_out, rest = np.split(streams.truth().permutation(len(y)), [model.N])
+    chosen = streams.data("inputs").choice(rest, n, replace=False)
+    return Examples(x[chosen], y[chosen]), Examples(x[held_out], y[held_out])
+
+
+def own_numbers(model: OwnModel, given: Any) -> dict[str, float]:
+    """What a user's code returned by name, checked."""
+    if not isinstance(given, dict):
+        raise UserError(f"expected a dict of numbers by name, but got {type(given).__name__}")
+    for name, value in given.items():
+        if name in (*TAKEN_NAMES, *type(model).model_fields) or not str(name).isidentifier():
+            raise UserError(f"rename the number {name!r}: it needs a plain name that is not in use")
+        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "fiub":
+            raise UserError(
+                f"{name!r} must be one real number, but has the shape {np.shape(value)}"
+            )
+    return {name: float(np.asarray(value).item()) for name, value in given.items()}
+
+
+def by_time(numbers: list[dict[str, float]]) -> dict[str, Array]:
+    """A number that is left out at some time is NaN there."""
+    names = {name: None for each in numbers for name in each}
+    return {name: np.array([each.get(name, np.nan) for each in numbers]) for name in names}

@@ -1,0 +1,142 @@
+"""A user's own training loop, in NumPy, PyTorch or anything else."""
+
+import inspect
+import math
+from abc import abstractmethod
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array, real_array
+from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.core.fem import FeatureError, Spectrum
+from adaptive_features.core.model import Cost
+from adaptive_features.core.problem import Path, Run
+from adaptive_features.core.sampled_fem import held_out_spectrum
+from adaptive_features.core.streams import Streams
+from adaptive_features.models.own import data
+
+
+class LoopModel(data.OwnModel):
+    """Write `dataset` and `train`. Add parameters as annotated fields."""
+
+    @abstractmethod
+    def dataset(self) -> tuple[Any, Any]:
+        """All inputs, and their labels of the shape (count,) or (count, outputs)."""
+
+    @abstractmethod
+    def train(
+        self, x: Array, y: Array, reference: Array, rng: np.random.Generator, times: Array
+    ) -> Iterator[dict[str, Any]]:
+        """Train on the n examples (x, y), and yield a dict at each of `times`, the first being 0.
+
+        It holds `features` (N×k) and `predictions` (shaped like the labels) on the held-out inputs
+        `reference`, and any further numbers by name. Draw only from `rng`.
+        """
+
+    def flow(self, loss: str, n: int, streams: Streams) -> Run:
+        return Loop(self, *data.split(self, n, streams), streams.start())
+
+    def check(self, loss: str, n: int, save: Collection[str]) -> None:
+        data.check_parameters(self)
+        data.check_sizes(self, n)
+        if not inspect.isgeneratorfunction(inspect.unwrap(self.train)):
+            raise UserError("`train` must `yield` a dict at each time, and not return")
+
+    def check_steps(self, loss: str, n: int) -> None:
+        raise UserError("`training` has no meaning for a LoopModel, which trains in its own loop")
+
+    def cost(self, loss: str, n: int, steps: int) -> Cost:
+        """A guess, since the loop is the user's."""
+        x, y = data.examples(self)
+        size = self.N * y[0].size
+        return Cost(1 + 2e-5 * steps * self.N, 5e8 + 3 * x.nbytes + 24 * steps * size, size)
+
+
+class Loop(Run):
+    """A state is the number of a recorded time. Features are measured as they come, not kept."""
+
+    def __init__(
+        self, model: LoopModel, training: data.Examples, reference: data.Examples, rng: Any
+    ) -> None:
+        self.model, self.training, self.reference, self.rng = model, training, reference, rng
+        self.start = np.zeros(1, dtype=int)
+        self.seen: list[tuple[Spectrum, Array, dict[str, float]]] = []
+
+    def solve(self, times: Array, tolerance: float) -> Path:
+        states, reason = np.arange(len(times))[:, None], None
+        code = inspect.unwrap(self.model.train).__code__
+        line = code.co_firstlineno
+        try:
+            loop = self.model.train(*self.training, self.reference.x, self.rng, times.copy())
+            for yielded in loop:
+                frame = getattr(loop, "gi_frame", None)
+                line = frame.f_lineno if frame and frame.f_code is code else line
+                if len(self.seen) == len(times):
+                    raise UserError(
+                        f"the loop yields more than once for each of {len(times)} times"
+                    )
+                self._observe(yielded)
+            if len(self.seen) < len(times):
+                raise UserError(
+                    f"the loop ended early, after {len(self.seen)} of {len(times)} times"
+                )
+        except (MemoryError, ImportError, OSError):
+            raise  # the machine's fault, so it is not stored as the run's result
+        except _Diverged:
+            reason = "diverged"
+        except UserError as error:
+            reason = f"{code.co_filename}, line {line}: {error}"
+        except Exception as error:
+            reason = describe_failure(error, code.co_filename)
+            reason = (
+                reason
+                if reason.startswith(code.co_filename)
+                else f"{code.co_filename}, line {line}: {reason}"
+            )
+        if reason and not self.seen:  # a failed run is measured at its start, for the shapes
+            self.seen.append((Spectrum(np.zeros(1), np.zeros(1)), self.reference.y, {}))
+        return Path(states, "failed", reason) if reason else Path(states)
+
+    def _observe(self, yielded: Any) -> None:
+        if not (isinstance(yielded, dict) and {"features", "predictions"} <= yielded.keys()):
+            raise UserError("the loop must yield a dict with `features` and `predictions`")
+        numbers, labels = dict(yielded), self.reference.y
+        features, predictions = (np.asanyarray(numbers.pop(k)) for k in ("features", "predictions"))
+        if features.ndim != 2 or len(features) != len(labels) or not features.size:
+            raise UserError(
+                f"`features` must have the shape ({len(labels)}, k), a row for each reference "
+                f"input, but has the shape {features.shape}"
+            )
+        if predictions.shape not in (
+            labels.shape,
+            labels.reshape(len(labels), -1).shape,
+            labels.squeeze().shape,
+        ):
+            raise UserError(
+                f"`predictions` must have the shape {labels.shape}, but has {predictions.shape}"
+            )
+        if any(a.dtype.kind == "f" and not np.isfinite(a).all() for a in (features, predictions)):
+            raise _Diverged
+        spectrum = held_out_spectrum(real_array(features, "`features`"), labels)
+        predictions = real_array(predictions, "`predictions`").astype(float).reshape(labels.shape)
+        self.seen.append((spectrum, predictions, data.own_numbers(self.model, numbers)))
+
+    def spectrum(self, states: Array) -> Spectrum:
+        return Spectrum.stack([self.seen[step][0] for (step,) in states])
+
+    def coefficients(self, states: Array) -> Array:
+        values = [self.seen[step][1].ravel() for (step,) in states]
+        return np.array(values) / math.sqrt(len(self.reference.y))
+
+    def measure(self, states: Array, error: FeatureError, eps2: float) -> dict[str, Array]:
+        misfit = self.coefficients(states) - self.reference.y.ravel() / math.sqrt(
+            len(self.reference.y)
+        )
+        numbers = data.by_time([self.seen[step][2] for (step,) in states])
+        return {"risk": np.sum(misfit**2, axis=1)} | numbers
+
+
+class _Diverged(Exception):
+    """The loop's numbers have stopped being finite."""

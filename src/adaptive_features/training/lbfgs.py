@@ -1,0 +1,61 @@
+"""SciPy's L-BFGS. Time counts iterations."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.model import Model
+from adaptive_features.core.problem import Path, Problem
+from adaptive_features.training.stepping import Iterative
+
+WINDOW = 10  # iterations over which the loss must fall by more than the tolerance
+FITTED = 1e-14  # of the loss at the start: below it, there is only rounding to fit
+
+
+class LimitedMemoryBFGS(Iterative):
+    """L-BFGS, until the loss stops falling. Time counts iterations."""
+
+    method: ClassVar[str] = "lbfgs"
+
+    def default_time(self, model: Model, n: int) -> tuple[float, float, int]:
+        return 1, 2048, 12
+
+    def descend(
+        self, problem: Problem, times: Array, tolerance: float, batches: np.random.Generator
+    ) -> Path:
+        start, decay = problem.to_parameters(problem.start), self.weight_decay * problem.penalised
+        states = np.tile(problem.start, (len(times), 1))
+
+        def objective(parameters: Array) -> tuple[float, Array]:
+            loss, gradient = problem.loss_and_gradient(parameters)
+            pull = decay * parameters
+            return float(loss + 0.5 * pull @ parameters), gradient + pull
+
+        losses = [objective(start)[0]]
+
+        def record(intermediate_result: OptimizeResult) -> None:
+            states[times == len(losses)] = problem.to_state(intermediate_result.x)
+            losses.append(intermediate_result.fun)
+            # Against the progress so far too, or the slow start at a saddle would pass for the end.
+            size = min(abs(losses[-1]), losses[0] - losses[-1])
+            slow = len(losses) > WINDOW and losses[-1 - WINDOW] - losses[-1] < tolerance * size
+            if slow or 0 <= losses[-1] < FITTED * losses[0]:
+                raise StopIteration
+
+        # SciPy's own tests are absolute, so they would depend on the units of the labels.
+        options = {"maxiter": int(times[-1]), "maxfun": 2**31 - 1, "ftol": 0, "gtol": 0}
+        found = minimize(
+            objective, start, jac=True, method="L-BFGS-B", callback=record, options=options
+        )
+        done = len(losses) - 1
+        states[times > done] = problem.to_state(found.x)
+        if not (np.isfinite(states).all() and np.isfinite(found.fun)):
+            return Path(states, "failed", "diverged")
+        if done == 0 and np.any(found.jac):  # the first line search failed
+            return Path(states, "failed", "stalled")
+        return Path(states) if done >= times[-1] else Path(states, "ok", "converged", done)
+
+
+TRAINER = LimitedMemoryBFGS

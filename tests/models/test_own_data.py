@@ -1,0 +1,151 @@
+"""A user's data set and training loop, and FEM of features that are known only on a sample."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import adaptive_features as af
+from adaptive_features.core.errors import UserError
+
+SETTINGS = {"loss": "empirical", "n": 100, "runs": 2, "time": {"stop": 50, "points": 3}}
+
+
+def table(count=1500, outputs=2):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((count, 3))
+    return x, x[:, :outputs] + 0.5 * rng.standard_normal((count, outputs))
+
+
+class Linear(af.LoopModel):
+    """The flow of linear regression, in closed form."""
+
+    N: int = 1000
+    fault: str = ""
+
+    def dataset(self):
+        return table()
+
+    def train(self, x, y, reference, rng, times):
+        values, vectors = np.linalg.eigh(x.T @ x / len(x))
+        for t in times[: -1 if self.fault == "early" else None]:
+            beta = vectors * (-np.expm1(-t * values) / values) @ vectors.T @ x.T @ y / len(x)
+            result = {"features": reference, "predictions": reference @ beta}
+            if t and self.fault == "raises":
+                result = {}["oops"]
+            if t and self.fault == "shape":
+                result["predictions"] = result["predictions"].T
+            if t and self.fault == "nan":
+                result["features"] = np.nan * reference
+            noise = np.random.default_rng().random() * (self.fault == "unseeded")
+            yield result | {"size": np.sum(beta**2) + noise}
+
+
+class LinearMap(af.FeatureMapModel):
+    N: int = 1000
+
+    def dataset(self):
+        return table()
+
+    def initialise(self, rng):
+        return np.ones(3)
+
+    def features(self, theta, x):
+        return theta * x
+
+    def measure(self, theta, beta):
+        return {"size": np.sum(beta**2)}
+
+
+def test_a_loop_and_a_feature_map_agree_on_one_problem():
+    loop = af.simulate(Linear(), **SETTINGS)
+    flow = af.simulate(LinearMap(frozen=True), tolerance=1e-9, **SETTINGS)
+    for name in ("risk", "fem", "size"):
+        assert_allclose(loop[name], flow[name], rtol=1e-5)
+    # Summed over two outputs: signal and noise at first, and the noise at the end.
+    assert_allclose(loop.risk[:, [0, -1]], [[2.5, 0.5]] * 2, rtol=0.12)
+    assert_allclose(loop.fem, 0.5 + 2 * 3 / 100, rtol=0.12)
+    assert af.compare(loop, af.simulate(Linear(), replicate=1, **SETTINGS), on="size").distance[-1]
+
+
+def test_runs_share_the_reference_and_never_train_on_it():
+    seen = []
+
+    class Spy(Linear):
+        def train(self, x, y, reference, rng, times):
+            seen.append((set(x[:, 0]), set(reference[:, 0])))
+            yield from super().train(x, y, reference, rng, times)
+
+    for seed in (0, 1):
+        af.simulate(Spy(), seed=seed, **SETTINGS | {"n": 400})
+    assert all(len(x) == 400 and len(held) == 1000 and not x & held for x, held in seen)
+    assert seen[0][1] == seen[1][1] != seen[2][1] and seen[0][0] != seen[1][0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("raises", r"test_own_data.py, line \d+: KeyError"),
+        ("early", r"test_own_data.py, line \d+: the loop ended early, after \d of \d"),
+        ("shape", r"line \d+: `predictions` must have the shape \(1000, 2\)"),
+        ("nan", "diverged"),
+    ],
+)
+def test_a_broken_loop_fails_its_run_and_says_where(fault, words):
+    with pytest.warns(match=words):
+        runs = af.simulate(Linear(fault=fault), **SETTINGS)
+    assert (runs.status == "failed").all() and runs.risk.isnull().all()
+    with pytest.raises(AssertionError, match=words):
+        af.check_model(Linear(fault=fault))
+
+
+def test_check_model_covers_data_and_loops():
+    af.check_model(Linear())
+    af.check_model(LinearMap())
+    with pytest.raises(AssertionError, match="size differs"):
+        af.check_model(Linear(fault="unseeded"))
+
+
+X, Y = table()
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        ((X[:1050], Y[:1050]), "n=100 is too large.*leaves 50"),
+        ((X, Y[1:]), "same length"),
+        ((X, np.where(np.arange(1500)[:, None] == 7, np.nan, Y)), "labels.*row 7 holds NaN"),
+        ((X.astype(str), Y), "inputs.*not text"),
+        (X, "return x, y"),
+    ],
+)
+@pytest.mark.parametrize("base", [Linear, LinearMap])
+def test_bad_data_is_refused(base, data, words):
+    class Bad(base):
+        def dataset(self):
+            return data
+
+    with pytest.raises(UserError, match=words):
+        af.simulate(Bad(), **SETTINGS)
+
+
+@pytest.mark.parametrize("width", [20, 400, 1000])
+def test_no_number_of_features_gives_a_falsely_good_fem(width):
+    """Only the five strongest features hold signal: FEM is 1 (not spanned) + ¼ (noise) + 5ε²."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(12):
+        z = rng.standard_normal((400, width + 2))
+        scales = np.where(np.arange(width) < 5, 30, 1)
+        labels = z[:, :5].sum(axis=1) + z[:, -1] + z[:, -2] / 2
+        found.append(af.feature_error(z[:, :width] * scales, labels, eps2=0.01, split=True).total)
+    assert np.mean(found) == pytest.approx(1.3, rel=0.07)
+    if width >= 400:
+        with pytest.raises(UserError, match="too few"):
+            af.feature_error(z[:, :width], labels, eps2=0.01)
+
+
+def test_several_outputs_share_one_threshold():
+    x = (np.arange(400) + 0.5) / 400
+    basis = np.sqrt(2) * np.cos(np.pi * np.outer(x, [1, 2, 3]))
+    target = basis @ np.array([[1, 0], [0, 0.5], [0.1, 0]])
+    error = af.feature_error(basis * [3, 2, 1], target, eps2=0.02)
+    assert_allclose([error.variance, error.bias], [2 * 2 * 0.02, 0.01])
