@@ -17,7 +17,7 @@ experiments:
     model: single_index
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
-    runs: 400
+    runs: 200
     coupled: true
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
     save: [coefficients]
@@ -43,8 +43,7 @@ experiments:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 1000, 4000]
-    runs: 800
-    block: 400
+    runs: 300
     coupled: true
     time: {points: 10}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
@@ -89,8 +88,8 @@ experiments:
   stopping_paths:
     <<: *stopping
     runs: 20
-    time: {start: 30, points: 40}
-    parameters: {p: 2, q: 3, gamma: 2, c: 11, tail: sampled}
+    time: {start: 60, points: 40}
+    parameters: {p: 2, q: 3, gamma: 2, c: 15, tail: sampled}
   # The grid of Li and Lin (2024), appendix C.
   published_rates:
     model: diagonal
@@ -159,12 +158,13 @@ experiments:
   single_factor: &factor
     model: single_index
     losses: [sequence]
-    n: [1e8]
-    runs: 60
+    n: [1e10]
+    runs: 200
+    block: 200
     time: {stop: 3000, points: 1}
-    parameters: {d: [12, 18, 27, 40], degree: 2}
-  multi_factor: {<<: *factor, model: multi_index, parameters: {d: [12, 17, 24, 34], degree: 2}}
-  multi_indices: {<<: *factor, model: multi_index, parameters: {d: 12, p: [2, 3, 4, 5], degree: 2}}
+    parameters: {d: [16, 32, 64, 96], degree: 2}
+  multi_factor: {<<: *factor, model: multi_index, parameters: {d: [16, 24, 40, 64], degree: 2}}
+  multi_indices: {<<: *factor, model: multi_index, runs: 40, parameters: {d: 12, p: [2, 3, 4, 5], degree: 2}}
 
   # ---- The critical n for the link H_r0, from the typical overlap d^-1/2
   critical_1: &critical

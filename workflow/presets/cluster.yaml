@@ -1,24 +1,29 @@
-# The poster's sweep at its own size, d = 200 and m* = 120, where n_c = 16,940.
-# A run takes minutes to hours: afp run --preset cluster --slurm
+# A larger sweep than the `poster` preset: more ranks, sizes, teachers and iterations.
+# afp run --preset cluster --slurm
 
 block: 1
 
 experiments:
-  quadratic:
+  quadratic: &quadratic
     model: quadratic
     losses: [empirical]
-    n: [1000, 2000, 4000, 6000, 8000, 10000, 12000, 14500, 16940, 20100, 30000, 50000, 100000]
-    runs: 10
-    time: {points: 1}
-    parameters: {d: 200, m_star: 120, r: [10, 20, 40, 80, 200], phi: [0, 0.5, 0.8], tangent_fem: false}
+    n: [1000, 2000, 4000, 6000, 8000, 10000, 12000, 14500, 16940, 18000, 19000, 20100, 30000, 50000, 100000]
+    runs: 20
+    time: {stop: 4000, points: 1}
+    training: {method: lbfgs}
+    parameters:
+      {d: 200, m_star: 120, r: [10, 20, 40, 80, 200], phi: [0, 0.5, 0.8], tangent_fem: false, precision: single}
   quadratic_plateau:
-    model: quadratic
+    <<: *quadratic
     losses: [population]
     n: [1000]
-    runs: 10
-    time: {points: 1}
+    block: 10
     parameters: {d: 200, m_star: 120, r: [10, 20, 40, 80], phi: [0, 0.5, 0.8], tangent_fem: false}
 
 figures:
   quadratic_sample_complexity: {experiments: [quadratic]}
-  rank_tradeoff: {experiments: [quadratic_plateau, quadratic]}
+  rank_tradeoff: {experiments: {plateau: quadratic_plateau, trained: quadratic}}
+
+execution:
+  pack_seconds: 900
+  max_minutes: 240 # no job asks for more

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from adaptive_features.core.arrays import Array
 
@@ -24,6 +25,11 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=bool(_CACHE_FOLDER), **options)(function)  # type: ignore[return-value]
 
 
+def inlined(function: Function) -> Function:
+    """For a kernel that takes another as an argument, which numba could not otherwise cache."""
+    return numba.njit(inline="always")(function)  # type: ignore[return-value]
+
+
 @kernel
 def dot(left: Array, right: Array) -> float:
     total = 0.0
@@ -36,6 +42,46 @@ def dot(left: Array, right: Array) -> float:
 def add_scaled(total: Array, factor: float, vector: Array) -> None:
     for i in range(total.size):
         total[i] += factor * vector[i]
+
+
+@kernel
+def add_rows(total: Array, factors: Array, rows: Array, first: int) -> None:
+    """total += factors @ rows[:, first:][:, :len(total)]. Four rows share each visit to the sum."""
+    # Unsigned indices need no test for a wrap-around, which would stop vectorisation.
+    start, count, grouped = np.uint64(first), np.uint64(total.size), factors.size // 4 * 4
+    for j in range(0, grouped, 4):
+        a, b, c, d = factors[j], factors[j + 1], factors[j + 2], factors[j + 3]
+        for i in range(count):
+            k = start + i
+            total[i] += (
+                a * rows[j, k] + b * rows[j + 1, k] + c * rows[j + 2, k] + d * rows[j + 3, k]
+            )
+    for j in range(grouped, factors.size):
+        factor = factors[j]
+        for i in range(count):
+            total[i] += factor * rows[j, start + i]
+
+
+@kernel
+def add_dots(totals: Array, rows: Array, first: int, vector: Array) -> None:
+    """totals += rows[:, first:][:, :len(vector)] @ vector, also four rows at a time."""
+    start, count, grouped = np.uint64(first), np.uint64(vector.size), totals.size // 4 * 4
+    for j in range(0, grouped, 4):
+        a = b = c = d = 0.0
+        for i in range(count):
+            a += rows[j, start + i] * vector[i]
+            b += rows[j + 1, start + i] * vector[i]
+            c += rows[j + 2, start + i] * vector[i]
+            d += rows[j + 3, start + i] * vector[i]
+        totals[j] += a
+        totals[j + 1] += b
+        totals[j + 2] += c
+        totals[j + 3] += d
+    for j in range(grouped, totals.size):
+        total = 0.0
+        for i in range(count):
+            total += rows[j, start + i] * vector[i]
+        totals[j] += total
 
 
 @kernel

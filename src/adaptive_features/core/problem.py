@@ -53,6 +53,7 @@ class Problem(Run):
     """The state is a flat vector, which conservation laws may make smaller than the parameters."""
 
     samples = 0  # from which a batch can be drawn
+    fitted = 1e-14  # a share of the initial loss, below which nothing is left to fit
     penalised: Array | float = 1.0  # the parameters that weight decay acts on
 
     @abstractmethod

@@ -17,7 +17,6 @@ _NOTATION = {
     "n_c": "n_c",
     "t*": "t^*",
     "Var f*": r"\mathrm{Var}\,f^*",
-    "2σ": r"2\sigma",
     "T₀": "T_0",
     "T₁": "T_1",
     "s/n": "s/n",

@@ -180,7 +180,9 @@ def _merged(legends: list[Legend]) -> Legend | None:
     pairs = {pair for legend in legends for pair in _looks(legend).items()}
     if not len(pairs) == len({name for name, _ in pairs}) == len({look for _, look in pairs}):
         return None
-    return {name: line for legend in legends for name, line in legend.items()}
+    entries = {name: line for legend in legends for name, line in legend.items()}
+    # Colours, which are drawn thick, come before kinds of line.
+    return dict(sorted(entries.items(), key=lambda entry: entry[1].get_linewidth() < 2))
 
 
 def _columns_that_fit(labels: list[str], characters: float) -> int:

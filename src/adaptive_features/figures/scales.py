@@ -1,5 +1,7 @@
 """The scale, ticks and limits of an axis."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
@@ -14,6 +16,8 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 def with_scale(axis: Quantity, values: pd.Series) -> Quantity:
     """Positive values that span a factor of 8 get a logarithmic axis, unless one is stated."""
+    if axis.scale == "signed" and values.min() > 0:
+        return axis._replace(scale="log")
     if axis.scale != "auto":
         return axis
     if values.min() == 0 and values.max() >= 100 * values[values > 0].min():
@@ -24,7 +28,7 @@ def with_scale(axis: Quantity, values: pd.Series) -> Quantity:
 def power_label(value: float, _: int | None = None) -> str:
     if value == 0 or 1e-3 <= abs(value) < 1e4:
         return f"{value:g}".replace("-", "−")
-    mantissa, exponent = f"{abs(value):.1e}".replace(".0", "").split("e")
+    mantissa, exponent = re.sub(r"\.?0*e", "e", f"{abs(value):.3e}").split("e")
     power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
     return "−" * int(value < 0) + (power if mantissa == "1" else f"{mantissa}·{power}")
 
@@ -45,7 +49,7 @@ def set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array) 
         if decades < narrow:
             axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]))
             axis.set_minor_locator(ticker.NullLocator())
-            axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+            axis.set_major_formatter(ticker.FuncFormatter(power_label))
             return
         steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))

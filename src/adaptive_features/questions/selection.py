@@ -37,6 +37,6 @@ def final_values(runs: xr.Dataset, name: str, along: str) -> xr.DataArray:
         raise UserError(f"{failed} runs failed or are absent, so the mean {name} is unknown")
     values = runs[name]
     if "step" in values.dims:
-        values = values.isel(step=runs.time.argmax("step"))
+        values = values.isel(step=runs.time.argmax("step") if "time" in runs.coords else -1)
     require_finite(name, values.values)
     return values.transpose(along, "seed").astype(float)

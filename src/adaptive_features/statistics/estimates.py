@@ -48,22 +48,34 @@ def from_replicates(value: Any, replicates: Array, runs: int) -> Estimate:
     """The percentile interval, widened. Replicates lie along the first axis and may be infinite.
 
     Plain percentiles cover only 82 to 90% at 10 runs. Each side is stretched as Student's t
-    stretches the normal law, with half the degrees of freedom since risks have heavy tails. The
-    side away from the bootstrap's bias gets twice that bias, which a maximum or a ratio needs.
+    stretches the normal law, on the logarithmic scale if the quantity is always positive. The
+    side away from the bootstrap's bias also gets twice that bias.
     """
+    positive = np.all(replicates > 0, axis=0) & (value > 0)
+    with np.errstate(all="ignore"):
+        plain, logarithmic = (
+            _widened(value, replicates, runs),
+            np.exp(_widened(np.log(value), np.log(replicates), runs)),
+        )
+    low, high = np.where(positive, logarithmic, plain)
+    return Estimate(value, low, high, runs >= MIN_RUNS)
+
+
+def _stretch(runs: int) -> float:
+    freedom = max(runs - 1, 1)
+    return stdtrit(freedom, 0.975) / ndtri(0.975) * np.sqrt(1 + 1 / freedom)
+
+
+def _widened(value: Any, replicates: Array, runs: int) -> tuple[Array, Array]:
     low = np.quantile(replicates, 0.025, axis=0, method="lower")
     high = np.quantile(replicates, 0.975, axis=0, method="higher")
-    freedom = max(runs - 1, 1)
-    stretch = stdtrit(max(freedom / 2, 1), 0.975) / ndtri(0.975) * np.sqrt(1 + 1 / freedom)
-    with np.errstate(invalid="ignore"):
-        middle = np.quantile(replicates, 0.5, axis=0, method="nearest")
-        bias, down, up = (
-            np.nan_to_num(gap, posinf=0, neginf=0)
-            for gap in (middle - value, middle - low, high - middle)
-        )
+    stretch = _stretch(runs)
+    middle = np.quantile(replicates, 0.5, axis=0, method="nearest")
+    gaps = (middle - value, middle - low, high - middle)
+    bias, down, up = (np.nan_to_num(gap, posinf=0, neginf=0) for gap in gaps)
     low = low - (stretch - 1) * down - 2 * np.maximum(bias, 0)
     high = high + (stretch - 1) * up - 2 * np.minimum(bias, 0)
-    return Estimate(value, low, high, runs >= MIN_RUNS)
+    return low, high
 
 
 def bootstrap(
@@ -74,19 +86,45 @@ def bootstrap(
     One that interpolates a `crossing` takes the keyword `rng`, with which a replicate places it
     anywhere between its two grid points: the curve's shape there is unknown.
     """
+    with np.errstate(all="ignore"):
+        replicates = _replicates(statistic, samples, paired=paired, crossing=crossing)
+        return from_replicates(statistic(*samples), replicates, min(s.shape[-1] for s in samples))
+
+
+def worst_factor(log_ratios: Callable[..., Array], *samples: Array) -> Estimate:
+    """The largest factor, up or down, among the ratios along the statistic's last axis.
+
+    Noise raises a maximum. So the lower end comes from bounds that hold for all ratios together.
+    """
+    runs = samples[0].shape[-1]
+    with np.errstate(all="ignore"):
+        value, replicates = log_ratios(*samples), _replicates(log_ratios, samples)
+        _, low, high, decisive = from_replicates(value, replicates, runs)
+        spread = np.maximum(replicates.std(axis=0), 1e-300)
+        score = np.quantile(np.abs((replicates - value) / spread).max(axis=-1), 0.95)
+        least = np.maximum(np.abs(value) - _stretch(runs) * score * spread, 0)
+        ends = (np.abs(value), least, np.maximum(high, -low))
+        return Estimate(*(np.exp(each.max()) for each in ends))._replace(decisive=decisive)
+
+
+def _replicates(
+    statistic: Callable[..., Any],
+    samples: tuple[Array, ...],
+    *,
+    paired: bool = True,
+    crossing: bool = False,
+) -> Array:
     rng, runs = fixed_generator(), samples[0].shape[-1]
     batches = min(RESAMPLES, 1 + sum(sample.size for sample in samples) * RESAMPLES // 5_000_000)
     replicates, options = [], {"rng": rng} if crossing else {}
-    with np.errstate(all="ignore"):
-        for batch in np.array_split(np.arange(RESAMPLES), batches):
-            chosen, resampled = rng.integers(runs, size=(len(batch), runs)), []
-            for sample in samples:
-                if not paired:
-                    chosen = rng.integers(sample.shape[-1], size=(len(batch), sample.shape[-1]))
-                resampled.append(np.moveaxis(sample[..., chosen], -2, 0))
-            replicates.append(statistic(*resampled, **options))
-        fewest = min(sample.shape[-1] for sample in samples)
-        return from_replicates(statistic(*samples), np.concatenate(replicates), fewest)
+    for batch in np.array_split(np.arange(RESAMPLES), batches):
+        chosen, resampled = rng.integers(runs, size=(len(batch), runs)), []
+        for sample in samples:
+            if not paired:
+                chosen = rng.integers(sample.shape[-1], size=(len(batch), sample.shape[-1]))
+            resampled.append(np.moveaxis(sample[..., chosen], -2, 0))
+        replicates.append(statistic(*resampled, **options))
+    return np.concatenate(replicates)
 
 
 def resampling_counts(runs: int, resamples: int, rng: np.random.Generator) -> Array:

@@ -7,8 +7,9 @@ from adaptive_features.studies.common.findings import Findings
 
 STUDY = Study(
     "Figure 4 of Li and Lin: the energy distance D between the laws of FEM under the two losses. "
-    "Look for D to fall with n, and for S to end under the margin while the control stays above "
-    "it. The gap is that between coupled partners. The last row shows D along training.",
+    "Look for D to fall with n, and for S to end under the margin while the control, the "
+    "sequence loss at 2σ, stays above it. The gap is that between coupled partners. The last "
+    "row shows D along training.",
     roles={"experiments": Role(losses=BOTH)},
     columns=3,
     main={"converges": "The two losses give the same FEM"},

@@ -16,9 +16,9 @@ from adaptive_features.studies.common.findings import Findings
 STUDY = Study(
     "Figure 3 of Li and Lin: the energy distance D in L2 between the laws of the predictors under "
     "the sequence loss (Seq) and the empirical loss (GD). Look for D to fall with n, and for S to "
-    "end under the margin while the control stays above it. The gap is that between coupled "
-    "partners. The last two rows are the paper's panels. The unbiased estimate of D can be "
-    "negative, so its axes are linear near zero.",
+    "end under the margin while the control, the sequence loss at 2σ, stays above it. The gap "
+    "is that between coupled partners. The last two rows are the paper's panels. The "
+    "unbiased estimate of D can be negative, so its axes are linear near zero.",
     roles={"experiments": Role(losses=BOTH, save=("coefficients",))},
     columns=3,
     main={"converges": "The two losses give the same predictors"},

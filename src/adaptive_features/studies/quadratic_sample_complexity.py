@@ -119,14 +119,13 @@ def _claims(findings: Findings, sweep: list[Series]) -> None:
     claim = partial(findings.claim, setting=across_correlations(sweep), met=model.is_low_rank)
 
     def follows_fit(floor: Array, where: Array) -> Callable[[Array], Judgement]:
-        def worst_factor(values: Array, floor: Array) -> Array:
+        def misfits(values: Array, floor: Array) -> Array:
             risk = values + floor[..., None, :]
             misfit = np.log(risk.mean(axis=-1) / _fitted(first, risk, floor, n))
-            return np.exp(np.abs(misfit[..., where]).max(axis=(-2, -1)))
+            return misfit[..., where].reshape(*misfit.shape[:-2], -1)
 
         def rule(values: Array) -> Judgement:
-            factor = estimates.bootstrap(worst_factor, values, floor)
-            factor = factor._replace(low=np.maximum(factor.low, 1))
+            factor = estimates.worst_factor(misfits, values, floor)
             return at_most(factor.only_if(inside.sum() >= estimates.MIN_POINTS), 2)
 
         return rule

@@ -41,8 +41,13 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
     for series in all_series(experiments, "empirical"):
         model, recovered = series.model, relative_risk(series) < RECOVERED
         panel = findings.panel(_title(series, "d"), "relative_n", "recovery")
-        shares, n_c = estimates.share(recovered), model.hard_threshold
-        panel.add(series.n / n_c, shares, _width(series), mark="points", origin=series.runs)
+        n_c = model.hard_threshold
+        near = (series.n >= n_c / 2) & (series.n <= 2 * n_c)
+        near |= ~near.any()
+        origins = [runs for runs, shown in zip(series.runs, near, strict=True) if shown]
+        panel.add(
+            series.n[near] / n_c, estimates.share(recovered[near]), _width(series), origin=origins
+        )
         panel.add(1, np.nan, "", "n_c of (1)", mark="threshold")
         half = estimates.bootstrap(
             partial(critical_n, series.n, rate=0.5), recovered, crossing=True

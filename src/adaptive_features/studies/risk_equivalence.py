@@ -115,8 +115,8 @@ def _add_frozen(findings: Findings, series: Series) -> None:
         curves.add_mean(panel, runs, "fem", runs.label, "FEM")
         curves.add_mean(panel, runs, "frozen_risk", runs.label, "best risk when frozen")
 
-    def worst_factor(fem: Array, frozen: Array) -> Array:
-        return np.exp(np.abs(np.log(fem.mean(axis=-1) / frozen.mean(axis=-1))).max(axis=-1))
+    def log_ratios(fem: Array, frozen: Array) -> Array:
+        return np.log(fem.mean(axis=-1) / frozen.mean(axis=-1))
 
     fem, frozen = (
         np.vstack([runs[key].T for runs in series.runs]) for key in ("fem", "frozen_risk")
@@ -126,7 +126,7 @@ def _add_frozen(findings: Findings, series: Series) -> None:
         "frozen_risk",
         "Equation (5)",
         "FEM tracks the best risk of the frozen features: largest factor between their means",
-        lambda values: at_most(estimates.bootstrap(worst_factor, values, frozen), 2),
+        lambda values: at_most(estimates.worst_factor(log_ratios, values, frozen), 2),
         fem,
         {"FEM of the initial features, at every time": initial},
         setting(series),

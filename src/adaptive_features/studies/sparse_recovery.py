@@ -22,9 +22,10 @@ def _ends(model: Sparse, n: int) -> tuple[float, float]:
 
 
 STUDY = Study(
-    "Theorems 3 and 11: FEM falls from min(d/n, ‖w*‖²) to s/n. On the left, look for the points "
-    "on those two lines. Along training, nearly all of the fall is one jump at t = 0⁺, when the "
-    "tied weights come apart. A weak signal lies outside the theorems, and ends above s/n.",
+    "Theorems 3 and 11: FEM falls from min(d/n, ‖w*‖²) to s/n. On the left, look for the first "
+    "and last FEM on those two lines. Along training, nearly all of the fall is one jump "
+    "at t = 0⁺, when the tied weights come apart. A weak signal lies outside the theorems, "
+    "and ends above s/n.",
     roles={"experiments": Role(models=("sparse",))},
     columns=3,
     main={"final": "A sparse vector's FEM ends at s/n"},
@@ -35,20 +36,20 @@ STUDY = Study(
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
     for series in all_series(experiments):
         ends = findings.panel(series.title(), "n", "fem")
-        for step, line in ((-1, "t = t*"), (0, "t = 0")):
+        for step in (0, -1):
             ends.against_n(
-                series, series.stack("fem", step), estimates.mean, series.loss, line, "dots"
+                series, series.stack("fem", step), estimates.mean, series.loss, mark="dots"
             )
         initial, final = np.transpose([_ends(series.model, runs.n) for runs in series.runs])
         if series.loss == series.experiment.series()[0].loss:
             ends.add(series.n, final, "", "s/n")
             ends.add(series.n, initial, "", "min(d/n, ‖w*‖²)")
 
-        panel = findings.panel(join(series.label(), f"{series.loss} loss"), "time", "relative_fem")
+        panel = findings.panel(join(series.label(), series.loss), "time", "relative_fem")
         for runs, floor in zip(series.runs, final, strict=True):
-            # The first recorded value also stands at t = 0, so that the jump is drawn as one.
-            fem = runs.curves("fem")[[0, 1, *range(1, len(runs.time))]] / floor
-            panel.add(np.append(0, runs.time), estimates.mean(fem), runs.label, origin=runs)
+            panel.add(
+                runs.time, estimates.mean(runs.curves("fem") / floor), runs.label, origin=runs
+            )
         panel.level(1, "", "s/n")
         if series.loss != "population":
             _claims(findings, series)

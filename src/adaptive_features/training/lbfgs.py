@@ -11,7 +11,6 @@ from adaptive_features.core.problem import Path, Problem
 from adaptive_features.training.stepping import Iterative
 
 WINDOW = 10  # iterations over which the loss must fall by more than the tolerance
-FITTED = 1e-14  # of the loss at the start: below it, there is only rounding to fit
 
 
 class LimitedMemoryBFGS(Iterative):
@@ -41,7 +40,7 @@ class LimitedMemoryBFGS(Iterative):
             # Against the progress so far too, or the slow start at a saddle would pass for the end.
             size = min(abs(losses[-1]), losses[0] - losses[-1])
             slow = len(losses) > WINDOW and losses[-1 - WINDOW] - losses[-1] < tolerance * size
-            if slow or 0 <= losses[-1] < FITTED * losses[0]:
+            if slow or 0 <= losses[-1] < problem.fitted * losses[0]:
                 raise StopIteration
 
         # SciPy's own tests are absolute, so they would depend on the units of the labels.

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from pydantic import Field
 
 from adaptive_features.core.model import Cost
@@ -52,3 +53,8 @@ class Diagonal(CosineModel):
         cost = super().cost(loss, n, steps)
         stepping = 5e-3 + (2e-5 if loss == "empirical" else 4e-6) * cost.coefficients
         return cost._replace(seconds=cost.seconds + stepping * (self.depth > 0))
+
+    def compile(self) -> None:
+        small = Diagonal(J=2, cut_truth=True, depth=1)
+        for loss in ("sequence", "empirical"):
+            small.flow(loss, 9, Streams(0, loss, 9, 0)).solve(np.arange(2.0), 1e-3)

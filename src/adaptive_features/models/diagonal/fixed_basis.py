@@ -1,5 +1,6 @@
 """What every flow in a fixed orthonormal basis measures: FEM (9) and the risk."""
 
+import copy
 from abc import abstractmethod
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.problem import Path, Problem, resolution
 from adaptive_features.models.diagonal.objectives import Objective
-from adaptive_features.training.flow.integrator import integrate
+from adaptive_features.training.flow.integrator import Head, integrate
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,14 @@ class FixedBasisFlow(Problem):
 
     @abstractmethod
     def closed_form(self, times: Array, tolerance: float) -> Array | None:
-        """The states, where they can be had without stepping."""
+        """The states, where they can be had without stepping all coordinates together."""
+
+    def absolute_tolerance(self, tolerance: float) -> float:
+        return float(tolerance / 10 * resolution(self.smallest_scale()))
+
+    def head(self, times: Array, rtol: float, atol: float) -> Head | None:
+        """Compiled steps to begin with, if there are any."""
+        return None
 
     def solve(self, times: Array, tolerance: float) -> Path:
         if self.objective.is_indefinite:
@@ -67,12 +75,15 @@ class FixedBasisFlow(Problem):
             return Path(blank, status="indefinite", stop_reason="indefinite")
         if (states := self.closed_form(times, tolerance)) is not None:
             return Path(states)
+        atol, flow = self.absolute_tolerance(tolerance), copy.copy(self)
+        flow.objective = self.objective.within(tolerance)
         return integrate(
-            self.velocity,
+            flow.velocity,
             self.start,
             times,
             rtol=tolerance,
-            atol=tolerance / 10 * resolution(self.smallest_scale()),
+            atol=atol,
+            head=self.head(times, tolerance, atol),
             jacobian=self.jacobian_diagonal,
             diagonal=True,
         )

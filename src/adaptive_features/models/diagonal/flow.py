@@ -10,9 +10,10 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import Spectrum
-from adaptive_features.core.problem import Path
+from adaptive_features.models.diagonal.compiled_flow import follow_coupled, follow_each
 from adaptive_features.models.diagonal.fixed_basis import Coordinates, FixedBasisFlow
 from adaptive_features.models.diagonal.objectives import Objective, Sequence
+from adaptive_features.training.flow.integrator import Head
 
 
 class DiagonalFlow(FixedBasisFlow):
@@ -47,43 +48,44 @@ class DiagonalFlow(FixedBasisFlow):
         through_b = self.depth**2 * theta_squared * beta_squared / b_squared
         return -(b_squared**self.depth) * (theta_squared + beta_squared + through_b)
 
-    def solve(self, times: Array, tolerance: float) -> Path:
-        if not isinstance(self.objective, Sequence):
-            return super().solve(times, tolerance)
-        # The coordinates are independent, so any split gives the same paths. Those with z = 0
-        # never move, and the many that keep their speed need none of the others' short steps.
-        z = self.objective.z
-        steady = self._keeps_speed(z, times[-1]) if self.depth else np.zeros(len(z), dtype=bool)
-        if z.all() and not steady.any():
-            return super().solve(times, tolerance)
-        states = np.zeros((len(times), len(z)))
-        for group in filter(np.any, (steady & (z != 0), ~steady & (z != 0))):
-            space = Coordinates(self.lam[group], self.coordinates.truth[group])
-            part = DiagonalFlow(space, Sequence(z[group]), self.depth, self.b0)
-            path = FixedBasisFlow.solve(part, times, tolerance)
-            if path.status != "ok":
-                return replace(path, states=states)
-            states[:, group] = path.states
-        return Path(states)
-
-    def _keeps_speed(self, z: Array, stop: float) -> Array:
-        """Whether b and z − f would stay near their starts at the speed (arsinh s)′ = b0^D z."""
-        s = np.sinh(np.minimum(np.abs(z) * self.b0**self.depth * stop, 20))
-        b_stays = self._b_squared(self.lam * s * s) < 1.2 * self.b0**2
-        return b_stays & (self.coefficients(s) < 0.3 * np.abs(z))
+    def head(self, times: Array, rtol: float, atol: float) -> Head | None:
+        if (dense := self.objective.dense_equations()) is None:
+            return None
+        layers = self.lam, self.depth, float(self.b0)
+        return lambda states: follow_coupled(states, times, rtol, atol, *layers, *dense)
 
     def closed_form(self, times: Array, tolerance: float) -> Array | None:
-        if self.depth or not isinstance(self.objective, Sequence):
+        if not isinstance(self.objective, Sequence):
             return None
+        if self.depth:
+            states, layers = (
+                np.zeros((len(times), len(self.lam))),
+                (self.lam, self.depth, float(self.b0)),
+            )
+            atol = self.absolute_tolerance(tolerance)
+            return (
+                states
+                if follow_each(states, times, tolerance, atol, *layers, self.objective.z)
+                else None
+            )
         # m = (θ + |β|)²/λ − 1 solves a Riccati equation. This form of its solution never cancels.
-        z, lam = self.objective.z, self.lam
+        moving = np.flatnonzero(self.objective.z)
+        z, lam, states = (
+            self.objective.z[moving],
+            self.lam[moving],
+            np.zeros((len(times), len(self.lam))),
+        )
         a = np.abs(z)
         rate = np.hypot(2 * a, lam)
         steady, fading = lam * (1 + lam / (rate + 2 * a)), 2 * a * (1 + 2 * a / (rate + lam))
         # With x = e^(rate·t) − 1, which is capped where m has long settled.
         x = np.expm1(np.minimum(np.outer(times, rate), 600))
         m = 4 * a * x / (steady * x + (steady + fading))
-        return np.sign(z) / 2 * m / np.sqrt(1 + m)
+        moved = np.sign(z) / 2 * m / np.sqrt(1 + m)
+        if len(moving) == len(self.lam):
+            return moved
+        states[:, moving] = moved
+        return states
 
     def spectrum(self, states: Array) -> Spectrum:
         spectrum = super().spectrum(states)

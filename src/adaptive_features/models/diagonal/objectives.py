@@ -23,6 +23,14 @@ class Objective(ABC):
     def quick_loss(self, f: Array) -> float:
         return self.loss(f)
 
+    def within(self, tolerance: float) -> "Objective":
+        """One that may be faster, and whose flow agrees within this tolerance."""
+        return self
+
+    def dense_equations(self) -> tuple[Array, Array] | None:
+        """G and h, if G is best kept as a matrix."""
+        return None
+
     @abstractmethod
     def descent(self, f: Array) -> Array:
         """h − Gf, which is minus the gradient."""
@@ -82,12 +90,20 @@ class CosineSamples(GramObjective):
     def quick_loss(self, f: Array) -> float:
         return float(self.y @ self.y / self.samples - f @ (self._prepared[1] + self.descent(f))) / 2
 
-    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
-        moments = cosine.moments(
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """Of the inputs, and h."""
+        inputs, labels = cosine.moments(
             self.x, np.stack([np.ones(len(self.x)), self.y]), 2 * self.size - 1
         )
-        correlations = cosine.normalisers(self.size) * moments[1, : self.size]
-        return cosine.gram_product(moments[0]), correlations
+        return inputs, cosine.normalisers(self.size) * labels[: self.size]
+
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        return cosine.gram_product(self._moments[0]), self._moments[1]
+
+    def dense_equations(self) -> tuple[Array, Array] | None:
+        small = self.size <= cosine.DENSE_LIMIT
+        return (cosine.gram_matrix(self._moments[0]), self._moments[1]) if small else None
 
     def loss(self, f: Array) -> float:
         predictions = self._design @ f
@@ -105,6 +121,9 @@ class CorrectedSequence(GramObjective):
 
     def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
         return self.gram.dot, self.correlations
+
+    def dense_equations(self) -> tuple[Array, Array]:
+        return self.gram, self.correlations
 
     def loss(self, f: Array) -> float:
         return float(0.5 * f @ self.gram @ f - self.correlations @ f)

@@ -61,7 +61,7 @@ class Sparse(Model):
         return Cost(1e-5 + 6e-10 * rows * self.dimension(n), 0, 3 * self.dimension(n))
 
     def compile(self) -> None:
-        LinearSamples(np.ones((2, 2)), np.ones(2)).descent(np.ones(2))
+        LinearSamples(np.ones((2, 2)), np.ones(2)).within(1).descent(np.ones(2))
 
 
 class LinearSamples(Objective):
@@ -69,6 +69,10 @@ class LinearSamples(Objective):
 
     def __init__(self, x: Array, y: Array) -> None:
         self.x, self.y, self.samples = x, y, len(y)
+
+    def within(self, tolerance: float) -> Objective:
+        """Reading X is the whole cost, and rounding it moves the path by about 1e-8."""
+        return LinearSamples(self.x.astype(np.float32), self.y) if tolerance > 2e-8 else self
 
     def batch_descent(self, f: Array, batch: Array) -> Array:
         return _correlate_residuals(self.x[batch], self.y[batch], f)
@@ -82,7 +86,7 @@ class LinearSamples(Objective):
 
 @kernel
 def _correlate_residuals(x: Array, y: Array, w: Array) -> Array:
-    """Xᵀ(y − Xw)/n in one pass over X, whose reading is the whole cost."""
+    """Xᵀ(y − Xw)/n in one pass over X."""
     descent, grouped = np.zeros(w.size), y.size - y.size % 4
     for i in range(0, grouped, 4):
         _add_four_rows(descent, x[i : i + 4], y[i : i + 4], w)
@@ -101,6 +105,8 @@ def _add_four_rows(descent: Array, x: Array, y: Array, w: Array) -> None:
         fit_b += b[j] * w[j]
         fit_c += c[j] * w[j]
         fit_d += d[j] * w[j]
-    miss_a, miss_b, miss_c, miss_d = y[0] - fit_a, y[1] - fit_b, y[2] - fit_c, y[3] - fit_d
+    like_x = x.dtype.type  # so that only the sum of the four is converted
+    miss_a, miss_b = like_x(y[0] - fit_a), like_x(y[1] - fit_b)
+    miss_c, miss_d = like_x(y[2] - fit_c), like_x(y[3] - fit_d)
     for j in range(w.size):
         descent[j] += miss_a * a[j] + miss_b * b[j] + miss_c * c[j] + miss_d * d[j]

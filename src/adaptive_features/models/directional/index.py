@@ -9,7 +9,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -30,6 +30,9 @@ RECOVERED = 0.5  # the alignment from which a direction counts as found
 class Samples(NamedTuple):
     inputs: Array  # d×n, so that loops over the samples vectorise
     labels: Array
+
+
+_NO_SAMPLES = Samples(np.zeros((0, 0)), np.zeros(0))
 
 
 def orthonormal(frames: Array) -> Array:
@@ -65,6 +68,10 @@ class IndexFlow(Problem):
         """The Hermite degree of each link coefficient."""
 
     @abstractmethod
+    def kernels(self) -> tuple[Any, Any, tuple[Any, ...]]:
+        """The compiled velocity, `runge_kutta` on it, and their further arguments."""
+
+    @abstractmethod
     def basis(self, frame: Array, inputs: Array) -> Array:
         """The link's basis functions at d×n inputs, one in each row."""
 
@@ -85,24 +92,46 @@ class IndexFlow(Problem):
         frames = states[..., size:].reshape(*states.shape[:-1], *self.truth.shape)
         return states[..., :size], orthonormal(frames)
 
+    def _arguments(self, own: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Of the kernels. What this loss does not observe is empty, and the frame is scratch."""
+        sampled = isinstance(self.observation, Samples)
+        data = (
+            (_NO_SAMPLES.labels, *self.observation) if sampled else (self.observation, *_NO_SAMPLES)
+        )
+        return self.weights, self.link, self.truth, *data, np.empty(self.truth.shape), *own
+
+    def velocity(self, state: Array) -> Array:
+        (velocity, _, own), out = self.kernels(), np.empty(len(state))
+        velocity(np.ascontiguousarray(state), self._arguments(own), out)
+        return out
+
+    def _integrate(self, times: Array, rtol: float, atol: float, **options: Any) -> Path:
+        kernel, follow, own = self.kernels()
+        arguments = self._arguments(own)
+
+        def velocity(state: Array) -> Array:
+            kernel(state, arguments, out := np.empty(len(state)))
+            return out
+
+        # The stiff solver's calls into Python cost as much as this many steps without samples.
+        patience = 0.0 if self.samples else 120.0
+
+        def head(states: Array) -> tuple[int, float]:
+            return follow(arguments, states, times, rtol, atol, patience)
+
+        return integrate(velocity, self.start, times, rtol=rtol, atol=atol, head=head, **options)
+
     def solve(self, times: Array, tolerance: float) -> Path:
         if isinstance(self.observation, Samples) or self.observation.size:
-            atol = tolerance / 100 * resolution(np.abs(self.link).max())
-            return integrate(self.velocity, self.start, times, rtol=tolerance, atol=atol)
+            atol = tolerance / 100 * float(resolution(np.abs(self.link).max()))
+            return self._integrate(times, tolerance, atol)
         # Without noise W stays in the span of W(0) and W*, whatever d is. Coefficients there
         # start as small as d^(−r/2), hence the small absolute tolerance.
         size = len(self.link)
         frame = self.start[size:].reshape(self.truth.shape)
         span = np.linalg.qr(np.vstack([self.truth, frame]).T).Q
         reduced = self._within(span, frame)
-        path = integrate(
-            reduced.velocity,
-            reduced.start,
-            times,
-            rtol=tolerance,
-            atol=tolerance * 1e-5,
-            stop=reduced._has_converged,
-        )
+        path = reduced._integrate(times, tolerance, tolerance * 1e-5, stop=reduced._has_converged)
         frames = path.states[:, size:].reshape(-1, span.shape[1]) @ span.T
         states = np.hstack([path.states[:, :size], frames.reshape(len(times), -1)])
         return replace(path, states=states)
@@ -325,6 +354,6 @@ class IndexModel(Model):
 
     def compile(self) -> None:
         truth = np.eye(self.directions, self.directions + 1)
-        for observation in (np.zeros(0), Samples(np.ones((truth.shape[1], 2)), np.ones(2))):
-            flow = self.build_flow(truth, truth, observation, 1.0)
-            flow.velocity(flow.start)
+        flow = self.build_flow(truth, truth, np.zeros(0), 1.0)
+        flow.solve(np.arange(2.0), 1e-3)
+        flow.velocity(flow.start)

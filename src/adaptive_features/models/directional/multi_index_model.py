@@ -6,19 +6,20 @@ overlaps and noise are means of single-index ones, and a spherical rule gives th
 """
 
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import poch
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.compiled import add_scaled, dot, kernel, normalise
+from adaptive_features.core.compiled import add_dots, add_rows, add_scaled, dot, kernel, normalise
 from adaptive_features.core.fem import Spectrum
 from adaptive_features.models.directional.index import IndexFlow, IndexModel, Samples, orthonormal
-from adaptive_features.models.directional.noise_field import field_and_gradient, literal_field
-from adaptive_features.models.directional.polynomials import evaluate, fit_link, radial
+from adaptive_features.models.directional.noise_field import add_field_and_gradient, literal_field
+from adaptive_features.models.directional.polynomials import evaluate, fit_link, link_series, radial
 from adaptive_features.models.directional.sphere import even_rule
+from adaptive_features.training.flow.runge_kutta import runge_kutta
 
 TILE = 256  # samples handled at once, so that the work arrays stay in the fastest cache
 
@@ -88,14 +89,9 @@ class MultiIndexFlow(IndexFlow):
     def degrees(self) -> Array:
         return 2 * np.arange(len(self.link))
 
-    def velocity(self, state: Array) -> Array:
+    def kernels(self) -> tuple[Any, Any, tuple[Any, ...]]:
         p, terms = len(self.truth), len(self.link)
-        if isinstance(self.observation, Samples):
-            polynomials = radial(p, terms - 1)
-            return _empirical_velocity(state, self.weights, *self.observation, *polynomials)
-        return _sequence_velocity(
-            state, self.weights, self.link, self.truth, self.observation, *_averaging_rule(p, terms)
-        )
+        return _velocity, _follow, (tuple(radial(p, terms - 1)), _averaging_rule(p, terms))
 
     def basis(self, frame: Array, inputs: Array) -> Array:
         a, b, _ = radial(len(frame), len(self.link) - 1)
@@ -122,91 +118,95 @@ class MultiIndexFlow(IndexFlow):
 
 
 @kernel
-def _sequence_velocity(
-    state: Array,
-    weights: Array,
-    true_link: Array,
-    truth: Array,
-    field: Array,
-    points: Array,
-    point_weights: Array,
-    factors: Array,
-) -> Array:
-    """The ascent of Σ h_r (h*_r φ_r(WᵀW*) + e_r(W) − h_r/2)."""
-    link, (p, d) = state[: weights.size], truth.shape
-    frame = _orthonormal_frame(state[weights.size :], p)
-    link_descent, frame_descent = np.zeros(link.size), np.zeros((p, d))
-    add_scaled(link_descent, -1.0, link)
-    hermite_link = np.zeros(2 * link.size - 1)
-    for r in range(link.size):
-        hermite_link[2 * r] = factors[r] * link[r]
+def _follow(
+    arguments: Any, states: Array, times: Array, rtol: float, atol: float, patience: float
+) -> tuple[int, float]:
+    return runge_kutta(_velocity, arguments, states, times, rtol, atol, patience)
 
+
+@kernel
+def _velocity(state: Array, arguments: Any, out: Array) -> None:
+    weights, true_link, truth, field, x, y, frame, polynomials, rule = arguments
+    (p, d), link = truth.shape, state[: weights.size]
+    link_descent, frame_descent = out[: weights.size], out[weights.size :].reshape((p, d))
+    for i in range(out.size):
+        out[i] = 0.0
+    # Projecting only the gradient would let W drift off the manifold.
+    for i in range(p):
+        for j in range(d):
+            frame[i, j] = state[weights.size + i * d + j]
+        for earlier in range(i):
+            add_scaled(frame[i], -dot(frame[i], frame[earlier]), frame[earlier])
+        normalise(frame[i])
+    if y.size:
+        _descend_on_samples(link_descent, frame_descent, link, frame, x, y, polynomials)
+    else:
+        _descend_on_field(link_descent, frame_descent, link, frame, true_link, truth, field, rule)
+    for r in range(link.size):
+        link_descent[r] *= weights[r]
+    # The tangent part G − W sym(WᵀG). WᵀG is symmetric already, by rotation invariance.
+    for i in range(p):
+        for k in range(p):
+            add_scaled(frame_descent[i], -dot(frame_descent[i], frame[k]), frame[k])
+
+
+@kernel
+def _descend_on_field(
+    link_descent: Array, frame_descent: Array, link: Array, frame: Array, true_link: Array,
+    truth: Array, field: Array, rule: Any,
+) -> None:  # fmt: skip
+    """The ascent of Σ h_r (h*_r φ_r(WᵀW*) + e_r(W) − h_r/2)."""
+    (points, point_weights, factors), (p, d) = rule, truth.shape
+    vectors, series = np.empty((3, d)), np.zeros((2, 2 * link.size - 1))
+    w, shadow, w_descent = vectors[0], vectors[1], vectors[2]  # Wu, and its projection onto W*
+    hermite_link, noise = series[0], series[1]
+    for r in range(link.size):
+        hermite_link[2 * r], link_descent[r] = factors[r] * link[r], -link[r]
     for k in range(point_weights.size):
-        w, shadow = np.zeros(d), np.zeros(d)  # w = Wu, and its projection onto W*
+        for j in range(d):
+            w[j] = shadow[j] = w_descent[j] = 0.0
         for i in range(p):
             add_scaled(w, points[k, i], frame[i])
         for i in range(p):
             add_scaled(shadow, dot(truth[i], w), truth[i])
+        if field.size:
+            add_field_and_gradient(noise, w_descent, field, w, hermite_link)
         squared_length = dot(shadow, shadow)
-        noise, w_descent = field_and_gradient(field, w, hermite_link)
         pull, power, slope = 0.0, 1.0, 0.0  # power = |shadow|^2r; slope is its derivative
         for r in range(link.size):
             link_descent[r] += point_weights[k] * (power * true_link[r] + factors[r] * noise[2 * r])
             pull += 2 * slope * true_link[r] * link[r]
-            power, slope = power * squared_length, slope * squared_length + power
+            power, slope, noise[2 * r] = power * squared_length, slope * squared_length + power, 0.0
         add_scaled(w_descent, pull, shadow)
         for i in range(p):
             add_scaled(frame_descent[i], point_weights[k] * points[k, i], w_descent)
-    return _on_stiefel(link_descent, frame_descent, weights, frame)
 
 
 @kernel
-def _empirical_velocity(
-    state: Array, weights: Array, x: Array, y: Array, a: Array, b: Array, derivatives: Array
-) -> Array:
-    link, d = state[: weights.size], len(x)
-    p = (state.size - weights.size) // d
-    frame = _orthonormal_frame(state[weights.size :], p)
-    link_descent, frame_descent = np.zeros(link.size), np.zeros((p, d))
+def _descend_on_samples(
+    link_descent: Array, frame_descent: Array, link: Array, frame: Array, x: Array, y: Array,
+    polynomials: Any,
+) -> None:  # fmt: skip
+    p = len(frame)
+    work, tiles = np.empty((link.size, TILE)), np.empty((p + 1, TILE))
+    series = link_series(link, polynomials)
     for first in range(0, y.size, TILE):
-        last = min(first + TILE, y.size)
-        u, radius = np.zeros((p, last - first)), np.zeros(last - first)  # radius = |u|²/2
+        count = min(TILE, y.size - first)
+        radius = tiles[p, :count]  # |u|²/2, and then the descent in it
+        for sample in range(count):
+            radius[sample] = 0.0
         for i in range(p):
-            for j in range(d):
-                add_scaled(u[i], frame[i, j], x[j, first:last])
-            for sample in range(radius.size):
-                radius[sample] += 0.5 * u[i, sample] * u[i, sample]
-        in_link, in_radius = fit_link(radius, y[first:last], link, a, b, derivatives)
-        add_scaled(link_descent, 1 / y.size, in_link)
+            u = tiles[i, :count]
+            for sample in range(count):
+                u[sample] = 0.0
+            add_rows(u, frame[i], x, first)
+            for sample in range(count):
+                radius[sample] += 0.5 * u[sample] * u[sample]
+        fit_link(radius, y[first : first + count], series, polynomials, work, link_descent)
         for i in range(p):
-            for sample in range(radius.size):
-                u[i, sample] *= in_radius[sample]
-            for j in range(d):
-                frame_descent[i, j] += dot(u[i], x[j, first:last]) / y.size
-    return _on_stiefel(link_descent, frame_descent, weights, frame)
-
-
-@kernel
-def _orthonormal_frame(entries: Array, p: int) -> Array:
-    """Projecting only the gradient would let W drift off the manifold."""
-    frame = entries.copy().reshape((p, entries.size // p))
-    for i in range(p):
-        for earlier in range(i):
-            add_scaled(frame[i], -dot(frame[i], frame[earlier]), frame[earlier])
-        normalise(frame[i])
-    return frame
-
-
-@kernel
-def _on_stiefel(link_descent: Array, frame_descent: Array, weights: Array, frame: Array) -> Array:
-    """The tangent part G − W sym(WᵀG). WᵀG is symmetric already, by rotation invariance."""
-    p, d = frame.shape
-    velocity = np.zeros(weights.size + p * d)
-    for r in range(weights.size):
-        velocity[r] = weights[r] * link_descent[r]
-    for i in range(p):
-        row = velocity[weights.size + i * d : weights.size + (i + 1) * d]
-        add_scaled(row, 1.0, frame_descent[i])
-        for k in range(p):
-            add_scaled(row, -dot(frame_descent[i], frame[k]), frame[k])
-    return velocity
+            u = tiles[i, :count]
+            for sample in range(count):
+                u[sample] *= radius[sample] / y.size
+            add_dots(frame_descent[i], x, first, u)
+    for r in range(link.size):
+        link_descent[r] /= y.size

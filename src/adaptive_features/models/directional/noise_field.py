@@ -62,16 +62,15 @@ def literal_field(field: Array, w: Array, degree: int) -> Array:
 
 
 @kernel
-def field_and_gradient(field: Array, w: Array, link: Array) -> tuple[Array, Array]:
-    """Each e_r(w), and the gradient of Σ link_r e_r(w). An empty field is no noise."""
+def add_field_and_gradient(
+    values: Array, gradient: Array, field: Array, w: Array, link: Array
+) -> None:
+    """Add each e_r(w) to `values`, and the gradient of Σ link_r e_r(w) to `gradient`."""
     d, degree = w.size, link.size - 1
-    values, gradient = np.zeros(degree + 1), np.zeros(d)
-    if field.size == 0:
-        return values, gradient
     first = _first_of_each_degree(d, degree)
     monomials = _monomials(w, first[: degree + 1])
     for r in range(degree):
-        values[r] = dot(field[first[r] : first[r + 1]], monomials[first[r] : first[r + 1]])
+        values[r] += dot(field[first[r] : first[r + 1]], monomials[first[r] : first[r + 1]])
 
     # The reverse sweep. Most terms have the top degree, whose monomials are never formed.
     adjoint = np.zeros(monomials.size)
@@ -88,7 +87,6 @@ def field_and_gradient(field: Array, w: Array, link: Array) -> tuple[Array, Arra
                 values[r] += w[j] * partial
             child += count
             count = count * (j + r) // (j + 1)
-    return values, gradient
 
 
 @kernel

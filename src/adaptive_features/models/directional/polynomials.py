@@ -1,12 +1,12 @@
 """Orthonormal Hermite and Laguerre polynomials, through their three-term recurrence."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.compiled import add_scaled, dot, kernel
+from adaptive_features.core.compiled import add_dots, add_rows, add_scaled, kernel
 
 
 class Polynomials(NamedTuple):
@@ -45,33 +45,52 @@ def _with_derivatives(a: Array, b: Array) -> Polynomials:
 
 
 @kernel
-def evaluate(u: Array, a: Array, b: Array) -> Array:
-    """P_r(u_i), with a row for each degree."""
-    values = np.empty((a.size, u.size))
+def _fill(values: Array, u: Array, a: Array, b: Array) -> None:
+    """P_1, P_2, … in the rows of `values`."""
+    shift, scale = a[0], 1 / b[1]
     for i in range(u.size):
-        values[0, i] = 1.0
-    for r in range(a.size - 1):
-        previous, current, following = values[max(r - 1, 0)], values[r], values[r + 1]
+        values[0, i] = (u[i] - shift) * scale
+    for r in range(1, a.size - 1):
         shift, damping, scale = a[r], b[r], 1 / b[r + 1]
         for i in range(u.size):
-            following[i] = ((u[i] - shift) * current[i] - damping * previous[i]) * scale
+            previous = values[r - 2, i] if r > 1 else 1.0
+            values[r, i] = ((u[i] - shift) * values[r - 1, i] - damping * previous) * scale
+
+
+def evaluate(u: Array, a: Array, b: Array) -> Array:
+    """P_r(u_i), with a row for each degree."""
+    values = np.ones((a.size, u.size))
+    _fill(values[1:], u, a, b)
     return values
 
 
 @kernel
 def fit_link(
-    u: Array, y: Array, link: Array, a: Array, b: Array, derivatives: Array
-) -> tuple[Array, Array]:
-    """Minus the gradient of ½ Σ (y_i − g(u_i))² for g = Σ link_r P_r: in the link, and in u."""
-    values = evaluate(u, a, b)
-    residual, slope, link_slope = y.copy(), np.zeros(u.size), np.zeros(link.size)
-    for r in range(link.size):
-        add_scaled(link_slope, link[r], derivatives[r])
-        add_scaled(residual, -link[r], values[r])
-    link_descent = np.empty(link.size)
-    for r in range(link.size):
-        link_descent[r] = dot(residual, values[r])
-        add_scaled(slope, link_slope[r], values[r])
+    u: Array, y: Array, series: Array, polynomials: Any, work: Array, descent: Array
+) -> None:
+    """Minus the gradient of ½ Σ (y_i − g(u_i))², for the `series` of −g and g′.
+
+    That in the link is added to `descent`, and that in u replaces u. `work` has a row for each
+    term, of at least len(u).
+    """
+    _fill(work, u, polynomials[0], polynomials[1])
+    residual, level, slope = work[-1, : u.size], series[0, 0], series[1, 0]
     for i in range(u.size):
-        slope[i] *= residual[i]
-    return link_descent, slope
+        residual[i], u[i] = y[i] + level, slope
+    add_rows(residual, series[0, 1:], work, 0)
+    add_rows(u, series[1, 1:], work, 0)
+    total = 0.0
+    for i in range(u.size):
+        u[i] *= residual[i]
+        total += residual[i]
+    descent[0] += total
+    add_dots(descent[1:], work, 0, residual)
+
+
+@kernel
+def link_series(link: Array, polynomials: Any) -> Array:
+    """The coefficients of −g and of g′, for g = Σ link_r P_r."""
+    series = np.zeros((2, link.size))
+    add_scaled(series[0], -1.0, link)
+    add_rows(series[1], link, polynomials[2], 0)
+    return series

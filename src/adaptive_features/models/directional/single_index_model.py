@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Collection
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.compiled import add_scaled, dot, kernel, normalise
+from adaptive_features.core.compiled import add_dots, add_rows, add_scaled, dot, kernel, normalise
 from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import Spectrum
@@ -17,13 +17,19 @@ from adaptive_features.core.model import Cost
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.directional.index import IndexFlow, IndexModel, Samples, orthonormal
 from adaptive_features.models.directional.noise_field import (
-    field_and_gradient,
+    add_field_and_gradient,
     literal_field,
     position,
 )
-from adaptive_features.models.directional.polynomials import evaluate, fit_link, hermite
+from adaptive_features.models.directional.polynomials import (
+    evaluate,
+    fit_link,
+    hermite,
+    link_series,
+)
+from adaptive_features.training.flow.runge_kutta import runge_kutta
 
-TILE = 512  # samples handled at once, so that the work arrays stay in the fastest cache
+TILE = 256  # samples handled at once, so that the work arrays stay in the fastest cache
 
 
 class SingleIndex(IndexModel):
@@ -102,7 +108,7 @@ class SingleIndex(IndexModel):
             partner.data("noise").standard_normal(n),
             np.zeros((len(terms), len(terms) + 1)),
         )
-        for part in (slice(first, first + 4 * TILE) for first in range(0, n, 4 * TILE)):
+        for part in (slice(first, first + 8 * TILE) for first in range(0, n, 8 * TILE)):
             design = np.array(
                 [
                     along[i, part] * across[k, part] * (inputs[rest[0], part] if rest else 1)
@@ -142,11 +148,8 @@ class SingleIndexFlow(IndexFlow):
     def degrees(self) -> Array:
         return np.arange(len(self.link))
 
-    def velocity(self, state: Array) -> Array:
-        if isinstance(self.observation, Samples):
-            polynomials = hermite(len(self.link) - 1)
-            return _empirical_velocity(state, self.weights, *self.observation, *polynomials)
-        return _sequence_velocity(state, self.weights, self.link, self.truth, self.observation)
+    def kernels(self) -> tuple[Any, Any, tuple[Any, ...]]:
+        return _velocity, _follow, (tuple(hermite(len(self.link) - 1)),)
 
     def basis(self, frame: Array, inputs: Array) -> Array:
         a, b, _ = hermite(len(self.link) - 1)
@@ -172,48 +175,58 @@ class SingleIndexFlow(IndexFlow):
 
 
 @kernel
-def _sequence_velocity(
-    state: Array, weights: Array, true_link: Array, truth: Array, field: Array
-) -> Array:
-    """(83) and (84). Without a field they are the population flow (75)."""
-    link, w = state[: weights.size], state[weights.size :].copy()
-    normalise(w)
-    rho = dot(w, truth[0])
-    link_descent, w_descent = field_and_gradient(field, w, link)
-    pull, power, slope = 0.0, 1.0, 0.0  # power = ρ^r, slope = rρ^(r−1)
-    for r in range(link.size):
-        link_descent[r] += power * true_link[r] - link[r]
-        pull += slope * true_link[r] * link[r]
-        power, slope = power * rho, slope * rho + power
-    add_scaled(w_descent, pull, truth[0])
-    return _on_sphere(link_descent, w_descent, weights, w)
+def _follow(
+    arguments: Any, states: Array, times: Array, rtol: float, atol: float, patience: float
+) -> tuple[int, float]:
+    return runge_kutta(_velocity, arguments, states, times, rtol, atol, patience)
 
 
 @kernel
-def _empirical_velocity(
-    state: Array, weights: Array, x: Array, y: Array, a: Array, b: Array, derivatives: Array
-) -> Array:
-    link, w = state[: weights.size], state[weights.size :].copy()
-    normalise(w)
-    link_descent, w_descent = np.zeros(link.size), np.zeros(w.size)
-    for first in range(0, y.size, TILE):
-        last = min(first + TILE, y.size)
-        u = np.zeros(last - first)
-        for j in range(w.size):
-            add_scaled(u, w[j], x[j, first:last])
-        in_link, in_u = fit_link(u, y[first:last], link, a, b, derivatives)
-        add_scaled(link_descent, 1 / y.size, in_link)
-        for j in range(w.size):
-            w_descent[j] += dot(in_u, x[j, first:last]) / y.size
-    return _on_sphere(link_descent, w_descent, weights, w)
-
-
-@kernel
-def _on_sphere(link_descent: Array, w_descent: Array, weights: Array, w: Array) -> Array:
-    velocity = np.empty(weights.size + w.size)
-    for r in range(weights.size):
-        velocity[r] = weights[r] * link_descent[r]
-    radial = dot(w_descent, w)
+def _velocity(state: Array, arguments: Any, out: Array) -> None:
+    weights, true_link, truth, field, x, y, frame, polynomials = arguments
+    link, w = state[: weights.size], frame[0]
+    link_descent, w_descent = out[: weights.size], out[weights.size :]
+    for i in range(out.size):
+        out[i] = 0.0
     for j in range(w.size):
-        velocity[weights.size + j] = w_descent[j] - radial * w[j]
-    return velocity
+        w[j] = state[weights.size + j]
+    normalise(w)
+    if y.size:
+        _descend_on_samples(link_descent, w_descent, link, w, x, y, polynomials)
+    else:
+        # (83) and (84). Without a field they are the population flow (75).
+        if field.size:
+            add_field_and_gradient(link_descent, w_descent, field, w, link)
+        rho, pull, power, slope = dot(w, truth[0]), 0.0, 1.0, 0.0  # ρ^r, and rρ^(r−1)
+        for r in range(link.size):
+            link_descent[r] += power * true_link[r] - link[r]
+            pull += slope * true_link[r] * link[r]
+            power, slope = power * rho, slope * rho + power
+        add_scaled(w_descent, pull, truth[0])
+    for r in range(link.size):
+        link_descent[r] *= weights[r]
+    add_scaled(w_descent, -dot(w_descent, w), w)  # onto the sphere
+
+
+@kernel
+def _descend_on_samples(
+    link_descent: Array,
+    w_descent: Array,
+    link: Array,
+    w: Array,
+    x: Array,
+    y: Array,
+    polynomials: Any,
+) -> None:
+    work, tile = np.empty((link.size, TILE)), np.empty(TILE)
+    series = link_series(link, polynomials)
+    for first in range(0, y.size, TILE):
+        u = tile[: min(TILE, y.size - first)]
+        for i in range(u.size):
+            u[i] = 0.0
+        add_rows(u, w, x, first)
+        fit_link(u, y[first : first + u.size], series, polynomials, work, link_descent)
+        add_dots(w_descent, x, first, u)
+    for descent in (link_descent, w_descent):
+        for i in range(descent.size):
+            descent[i] /= y.size

@@ -42,7 +42,7 @@ class QuadraticFlow(Problem):
         self.teacher, self.objective, self.stopping = teacher, objective, stopping
         self.m, self.shape = len(w1), w2.shape
         self.imbalance = w1.T @ w1 - w2.T @ w2
-        self.start = w2.ravel()
+        self.start, self.fitted = w2.ravel(), FITTED * stopping.early
         self.evaluations, self.samples = 0, objective.samples
         self.checked: tuple[Array, float] | None = None
         self.literal_start, self.is_reduced = np.append(w1, w2), True

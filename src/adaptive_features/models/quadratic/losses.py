@@ -8,7 +8,8 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.models.quadratic.theory import flatten, triangle
 
-TILE = 1024  # samples at once, so that the second product finds them in the cache
+# Up to this many multiplications, OpenBLAS multiplies without first copying both matrices.
+SMALL_PRODUCT = 1_000_000
 
 
 class MatrixLoss(ABC):
@@ -68,10 +69,12 @@ class SampleLoss(MatrixLoss):
         """Two matrix products, in the precision that was asked for."""
         x, y = (self.rounded, self.y) if batch is None else (self.rounded[batch], self.y[batch])
         squares, total, factor = 0.0, np.zeros(factor.shape), factor.astype(x.dtype)
-        for first in range(0, len(y), TILE):
-            tile = x[first : first + TILE]
+        # A few samples at once, so that the second product finds them in the cache.
+        size = SMALL_PRODUCT // factor.size if 96 * factor.size < SMALL_PRODUCT else 1024
+        for first in range(0, len(y), size):
+            tile = x[first : first + size]
             hidden = tile @ factor
-            residuals = np.einsum("ij,ij->i", hidden, hidden) - y[first : first + TILE]
+            residuals = np.einsum("ij,ij->i", hidden, hidden) - y[first : first + size]
             hidden *= residuals.astype(x.dtype)[:, None]
             squares, total = squares + residuals @ residuals, total + tile.T @ hidden
         return squares / (2 * len(y)), total / len(y)

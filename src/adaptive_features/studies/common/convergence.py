@@ -82,9 +82,7 @@ class Comparison:
         n, values = self.sequence.n, np.array([gap.value for gap in gaps])
         replicates = np.column_stack(np.broadcast_arrays(*(gap.replicates for gap in gaps)))
         value, others = (estimates.fit_line(np.log(n), np.log(y))[0] for y in (values, replicates))
-        return estimates.widen_for_fit(
-            estimates.from_replicates(value, others, gaps[0].runs), n, values
-        )
+        return estimates.from_replicates(value, others, gaps[0].runs)
 
 
 def judge(
@@ -94,7 +92,7 @@ def judge(
     assert sequence.control
     real, wrong = (Comparison(each, empirical, on) for each in (sequence, sequence.control))
     real.add_to(rows, sequence.title(), "sequence")
-    wrong.add_to(rows, sequence.title(), "control at 2σ")
+    wrong.add_to(rows, sequence.title(), "control")
     what = "the predictors" if on == "coefficients" else "FEM"
     findings.claim(
         "converges",

@@ -1,4 +1,4 @@
-"""The one integrator: SciPy's LSODA, which turns implicit when the flow turns stiff.
+"""The integrator: SciPy's LSODA, which turns implicit when the flow turns stiff.
 
 A coupled flow too large for any Jacobian matrix gets a Chebyshev method, behind the same call.
 """
@@ -15,6 +15,7 @@ from adaptive_features.core.problem import Path
 from adaptive_features.training.flow.chebyshev import Chebyshev
 
 MAX_STEPS = 200_000  # between two recorded times
+Head = Callable[[Array], tuple[int, float]]
 
 
 class _Exhausted(Exception):
@@ -33,6 +34,7 @@ def integrate(
     matrix_free: bool = False,
     stop: Callable[[Array], str | None] | None = None,
     max_evaluations: int | None = None,
+    head: Head | None = None,
 ) -> Path:
     """Solve state′ = velocity(state) from `start` at times[0] = 0.
 
@@ -40,7 +42,13 @@ def integrate(
     returns the diagonal alone. Without it, LSODA takes finite differences. With `matrix_free` no
     Jacobian is ever formed. `stop` sees the state at t = 1, 2, 4, … and ends the run by returning
     a reason. A run that needs more than `max_evaluations` of the velocity fails.
+    `head` fills the first rows of the states, as `runge_kutta` does, and LSODA goes on from there.
     """
+    states = np.full((len(times), len(start)), np.nan)
+    states[0] = start
+    step, began = head(states) if head else (1, 0.0)
+    if step == len(times):
+        return Path(states)
     if max_evaluations is not None:
         velocity = _limited(velocity, max_evaluations)
     solver: ode | Chebyshev
@@ -53,16 +61,14 @@ def integrate(
             None if jacobian is None else lambda _, state: np.atleast_2d(jacobian(state)),
         )
         solver.set_integrator("lsoda", rtol=rtol, atol=atol, nsteps=MAX_STEPS, **band)
-        solver.set_initial_value(start, 0.0)
+        solver.set_initial_value(states[step] if head else start, began)
 
     checks = set() if stop is None else set(2.0 ** np.arange(np.log2(max(times[-1], 1))))
-    states = np.full((len(times), len(start)), np.nan)
-    states[0] = start
-    step = 1
+    checks = {time for time in checks if time > began}
     # LSODA only warns when it fails, and a rejected trial step may overflow harmlessly.
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", message="lsoda")
-        for time in sorted(checks.union(times[1:].tolist())):
+        for time in sorted(checks.union(times[step:].tolist())):
             try:
                 state = solver.integrate(time)
             except _Exhausted as exhausted:
