@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: figures quick install test benchmark verify lint pins
+.PHONY: figures quick install test benchmark verify lint docs pins
 
 figures: install
 	$(BIN)/afp run
@@ -17,6 +17,7 @@ test: .venv/.development
 
 benchmark: .venv/.development
 	$(BIN)/python benchmarks/against_jax.py
+	$(BIN)/python benchmarks/trainers.py
 
 verify: install
 	$(BIN)/python benchmarks/verify.py
@@ -26,8 +27,11 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakefmt --check Snakefile workflow/rules examples/module
 	out=$$(mktemp -d) && $(BIN)/snakemake --lint --config preset=quick out="$$out" && rm -r "$$out"
+
+docs: .venv/.development
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs docs/_site
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

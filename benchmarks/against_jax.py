@@ -11,15 +11,15 @@ os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NPROC")
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
+import contextlib
 import copy
-import csv
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import peer
+from tables import save
 
 import adaptive_features as af
 from adaptive_features.core.model import Model
@@ -136,12 +136,9 @@ def main(wanted):
     ratios = [row["peer_seconds"] / row["seconds"] for row in rows]
     print(f"Geometric mean {np.exp(np.mean(np.log(ratios))):.1f}, least {min(ratios):.1f}")
 
-    Path("results").mkdir(exist_ok=True)
-    with Path("results/benchmark.csv").open("w", newline="") as file:
-        columns = ("case", "seconds", "peer_seconds", "error", "peer_error")
-        writer = csv.DictWriter(file, columns, extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows(rows)
+    columns = ("case", "seconds", "peer_seconds", "error", "peer_error")
+    with contextlib.redirect_stdout(None):
+        save("benchmark", ({key: row[key] for key in columns} for row in rows))
 
 
 if __name__ == "__main__":

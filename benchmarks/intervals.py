@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from scipy import special, stats
+from tables import save, with_interval
 
 from adaptive_features.questions.sample_complexity import estimate_samples
 from adaptive_features.statistics import estimates
@@ -135,8 +136,11 @@ def covered(kind, trials):
         )
 
 
-if __name__ == "__main__":
-    print("| Interval | Runs | Coverage in 2,000 trials |\n|---|---|---|")
+def rows():
     for kind, (_, runs) in KINDS.items():
-        value, low, high, _ = estimates.share(covered(kind, 2000))
-        print(f"| {kind} | {runs} | {value:.1%} [{low:.1%}, {high:.1%}] |", flush=True)
+        coverage = with_interval(estimates.share(covered(kind, 2000)), ".1%")
+        yield {"Interval": kind, "Runs": runs, "Coverage in 2,000 trials": coverage}
+
+
+if __name__ == "__main__":
+    save("intervals", rows())

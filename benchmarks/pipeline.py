@@ -1,70 +1,50 @@
-"""The cost of a run from empty: `python benchmarks/pipeline.py {1|2|process} [FIGURE ...]`.
+"""The cost of presets from empty: `python benchmarks/pipeline.py FOLDER PRESET ...`.
 
-A number is the cores that `afp run` gets. `process` does the same work in one process, with no
-Snakemake, as the peer against which the pipeline's overhead shows.
+Each runs into FOLDER/PRESET, which must be new. The peer, against which the pipeline's overhead
+shows, is the CPU time that its jobs themselves report.
 """
 
 import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
-import contextlib
-import json
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-
-def in_one_process(root, figures):
-    from adaptive_features.store.files import Store
-    from adaptive_features.workflow import batches, jobs, plan
-    from adaptive_features.workflow import stages as worker
-
-    store = Store(root)
-    workflow = batches.freeze(jobs.Work(plan.Plan(plan.preset_file("papers")), store, figures))
-    with contextlib.redirect_stdout(None):
-        for name in json.loads(workflow.read_bytes())["batches"]:
-            worker.run_batch(store, json.loads(workflow.with_name(f"{name}.json").read_bytes()))
+from tables import save
 
 
-def afp_run(root, figures, cores):
-    command = [
-        sys.executable,
-        "-m",
-        "adaptive_features.cli",
-        "run",
-        "--out",
-        root,
-        "--cores",
-        cores,
-    ]
-    subprocess.run([*command, *figures], check=True, capture_output=True)
+def afp_run(*arguments, cwd=None):
+    """Elapsed and CPU seconds."""
+    began, cpu = time.perf_counter(), sum(os.times()[:4])
+    command = [sys.executable, "-m", "adaptive_features.cli", "run", *arguments]
+    subprocess.run(command, cwd=cwd, check=True, capture_output=True)
+    return time.perf_counter() - began, sum(os.times()[:4]) - cpu
 
 
-def main(mode, *figures):
-    if mode != "process" and hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(mode)])
-    with tempfile.TemporaryDirectory() as scratch:
-        root, began = Path(scratch), time.perf_counter()
-        if mode == "process":
-            in_one_process(root, figures)
-        else:
-            afp_run(root, figures, mode)
-        print(f"{time.perf_counter() - began:.0f} s elapsed, {sum(os.times()[:4]):.0f} CPU s")
-        if mode != "process":
-            logs = "".join(path.read_text() for path in root.glob("logs/*.log"))
-            peaks = [int(peak) for peak in re.findall(r"(\d+) MB at the peak", logs)]
-            size = sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
-            began = time.perf_counter()
-            afp_run(root, figures, mode)
-            print(
-                f"{len(peaks)} processes, the largest {max(peaks)} MB; results {size / 1e6:.0f} MB"
-            )
-            print(f"A rerun with nothing to do: {time.perf_counter() - began:.1f} s")
+def usage(root, stage="*"):
+    """The CPU seconds of a stage's jobs, and the peak megabytes of the largest."""
+    logs = "".join(path.read_text() for path in root.glob(f"logs/{stage}/*.log"))
+    seconds, peaks = zip(*re.findall(r"([\d.]+) CPU s, (\d+) MB at the peak", logs), strict=True)
+    return sum(map(float, seconds)), max(map(int, peaks))
+
+
+def measure(root, preset):
+    root.mkdir(parents=True)
+    elapsed, cpu = afp_run("--preset", preset, "--out", root)
+    (jobs, peak), rerun = usage(root), afp_run("--preset", preset, "--out", root)[0]
+    size = sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
+    return {
+        "Preset": preset,
+        "Elapsed": f"{elapsed:.0f} s",
+        "CPU": f"{cpu:.0f} s",
+        "Of that, in jobs": f"{jobs:.0f} s",
+        "Largest job": f"{peak} MB",
+        "Results": f"{size / 1e6:.0f} MB",
+        "Rerun": f"{rerun:.1f} s",
+    }
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for preset in sys.argv[2:]:
+        save(f"pipeline_{preset}", [measure(Path(sys.argv[1], preset), preset)])

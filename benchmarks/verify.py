@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from tables import save
 
 from adaptive_features.core.simulation import simulate_block
 from adaptive_features.models.diagonal.regression import CosineModel
@@ -80,13 +81,12 @@ def check(name, at, cell, runs):
 
 def main(file):
     plan, chosen = Plan(file), []
-    for name, trajectories in plan.trajectories.items():
-        for loss in plan.sweeps[name].settings.losses:
-            cells = [
-                each for each in trajectories if each.cell.loss == loss and each.runs.start == 0
-            ]
+    for name, sweep in plan.sweeps.items():
+        for loss in () if sweep.noisier else sweep.settings.losses:
+            first = (each for each in sweep.trajectories if each.runs.start == 0)
+            cells = [each for each in first if each.cell.loss == loss]
             for each in cells[:1] + cells[1:][-1:]:
-                chosen.append((name, each.at, each.cell, plan.sweeps[name].settings.runs))
+                chosen.append((name, each.at, each.cell, sweep.settings.runs))
     print(
         f"{'experiment':22} {'cell':42} {'refined':10} {'':4} {'change':>8} {'std err':>8}  ratio"
     )
@@ -98,6 +98,12 @@ def main(file):
                 print(line, flush=True)
     failures = sum(ratio > LIMIT for ratio in ratios)
     print(f"{failures} of {len(ratios)} checks exceed {LIMIT}; the largest is {max(ratios):.2f}.")
+    summary = {
+        "Checks": len(ratios),
+        "Failed": failures,
+        "Largest change, in standard errors": f"{max(ratios):.2f}",
+    }
+    save("verify", [summary])
     return bool(failures)
 
 

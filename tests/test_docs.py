@@ -1,11 +1,11 @@
-"""The examples in the docs run, and their links lead somewhere."""
+"""The examples in the docs run. `make docs` checks their links."""
 
 import doctest
 import re
 import sys
 
 import pytest
-from project import REPOSITORY
+from project import AFP, REPOSITORY
 
 import adaptive_features as af
 from adaptive_features.workflow.plan import Plan
@@ -36,7 +36,10 @@ def test_the_readmes_model_and_configurations_work(tmp_path, monkeypatch):
     (tmp_path / "my_model.py").write_text(model)
     exec(check, {})
     configurations = [
-        text for page in PAGES for text in blocks(page, "yaml") if "experiments:\n" in text
+        text
+        for page in PAGES
+        for text in blocks(page, "yaml")
+        if text.startswith(("experiments:", "seed:"))
     ]
     assert len(configurations) >= 3
     for text in configurations:
@@ -44,13 +47,32 @@ def test_the_readmes_model_and_configurations_work(tmp_path, monkeypatch):
         assert Plan(tmp_path / "config.yaml").figures
 
 
-@pytest.mark.parametrize("function", [af.simulate, af.feature_error])
+def test_the_tutorial_runs(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    names, text = {}, (REPOSITORY / "docs/tutorial.md").read_text()
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if file := re.match(r"# (\S+\.\w+)\n", block):
+            (project.folder / file[1]).write_text(block)
+        elif language == "python":
+            exec(block, names)
+        else:
+            for line in block.splitlines():
+                project.afp(*line.split()[1:], program=list(AFP))
+    assert af.load("results_mine", "mine").norm.notnull().all()
+
+
+def test_the_api_page_and_the_paths_in_the_docs_are_whole():
+    page = (REPOSITORY / "docs/api.md").read_text()
+    assert {name for name in af.__all__ if f":: {name}\n" not in page} == {"__version__"}
+    paths = {
+        path for each in PAGES for path in re.findall(r"`([a-z_/]+/\w+\.py)`", each.read_text())
+    }
+    roots = (REPOSITORY, REPOSITORY / "src/adaptive_features")
+    missing = {path for path in paths if not any((root / path).exists() for root in roots)}
+    assert {path for path in missing if "NAME" not in path} == set()
+
+
+@pytest.mark.parametrize("function", [af.simulate, af.feature_error, af.slope])
 def test_docstring_examples(function):
     results = doctest.testmod(sys.modules[function.__module__])
     assert results.attempted and not results.failed
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -89,7 +89,8 @@ def test_a_broken_model_is_caught(flow_class, complaint):
 
 def test_a_failed_integration_is_a_status_without_numbers(monkeypatch):
     monkeypatch.setattr(integrator, "MAX_STEPS", 2)
-    runs = af.simulate(af.Diagonal(**CUT), loss="empirical", n=50, runs=2, save=["coefficients"])
+    with pytest.warns(match="2 of 2 runs failed"):
+        runs = af.simulate(af.Diagonal(), loss="empirical", n=50, runs=2, save=["coefficients"])
     assert (runs.status == "failed").all() and (runs.stop_reason == "stalled").all()
     assert all(runs[name].isnull().all() for name in ("fem", "risk", "coefficients"))
 
@@ -100,6 +101,7 @@ def test_a_flow_that_blows_up_fails():
 
 
 def test_an_indefinite_gram_matrix_is_a_status():
-    runs = af.simulate(af.Fixed(J=128, cut_truth=True), loss="corrected", n=[30, 4000], runs=3)
+    with pytest.warns(match="3 indefinite"):
+        runs = af.simulate(af.Fixed(J=128, cut_truth=True), loss="corrected", n=[30, 4000], runs=3)
     assert runs.status.values.tolist() == [["indefinite"] * 3, ["ok"] * 3]
     assert runs.risk.sel(n=30).isnull().all()

@@ -38,7 +38,8 @@ def test_the_noise_field_is_equation_82(d, degree):
     assert_allclose(noise_field.normalisers(d, degree) ** 2, multinomials)
 
     field, w, link = (rng.normal(size=size) for size in (len(exponents), d, degree + 1))
-    values, gradient = noise_field.field_and_gradient(field, w, link)
+    values, gradient = np.zeros(degree + 1), np.zeros(d)
+    noise_field.add_field_and_gradient(values, gradient, field, w, link)
     assert_allclose(values, noise_field.literal_field(field, w, degree))
     steps = [
         link

@@ -124,6 +124,40 @@ def test_a_changed_global_is_seen_by_the_next_call():
 
 
 def test_a_run_stalls_once_its_gradients_are_spent():
-    runs = af.simulate(TwoLayer(N=256, max_gradients=5), loss="sequence", runs=2, **SETTINGS)
+    with pytest.warns(match="2 of 2 runs failed"):
+        runs = af.simulate(TwoLayer(N=256, max_gradients=5), loss="sequence", runs=2, **SETTINGS)
     assert (runs.status == "failed").all() and (runs.stop_reason == "stalled").all()
     assert runs.risk.isnull().all()
+
+
+class Product(af.FeatureMapModel):
+    """f(x) = β·θ·x on x = ±1. A mask may hide θ's second entry."""
+
+    N: int = 16
+    size: float = 1
+    mask: str = "bool"
+
+    def inputs(self, rng, count):
+        return np.resize([[1.0, 1], [1, -1], [-1, 1], [-1, -1]], (count, 2))
+
+    def target(self, x):
+        return x[:, 0] + x[:, 1]
+
+    def initialise(self, rng):
+        return np.array([1, 0], dtype=self.mask), np.full(2, self.size)
+
+    def features(self, theta, x):
+        return (x @ (theta[0] * theta[1]))[:, None]
+
+
+@pytest.mark.parametrize("size", [1e-3, 1e-6, 1e-12])
+def test_a_tiny_start_escapes_on_time_and_a_mask_stays_put(size):
+    """The logistic curve is half way at log(2/size). The hidden input leaves a risk of 1."""
+    time = {"start": np.log(2 / size), "stop": 100, "points": 2}
+    runs = af.simulate(Product(size=size), loss="population", n=10, runs=1, time=time)
+    np.testing.assert_allclose(runs.risk[0], [2, 1.25, 1], atol=1e-3)
+
+
+def test_an_integer_leaf_is_refused():
+    with pytest.raises(ValueError, match="only real floats train"):
+        af.simulate(Product(mask="int"), loss="population", n=10)

@@ -136,3 +136,18 @@ def test_sample_complexity_is_the_last_crossing():
     assert found.low < found.n == pytest.approx(35) and found.n < found.high < 36
     statuses = [af.sample_complexity(runs, target).status for target in (0.04, 0.07, 2)]
     assert statuses == ["unreachable", "beyond the largest n", "below the smallest n"]
+
+
+@pytest.mark.parametrize(("d", "m"), [(60, 5), (60, 30)])
+def test_the_statistical_dimension_is_that_of_a_sampled_cone(d, m):
+    """The squared distance of a Gaussian matrix from the scaled subdifferential of the trace."""
+    rng, tau = np.random.default_rng(0), np.linspace(0, 12, 200)[:, None]
+    distances = []
+    for _ in range(200):
+        noise = rng.standard_normal((d, d))
+        g = (noise + noise.T) / 2
+        inside = np.sum(g[:m, :m] ** 2) - 2 * tau[:, 0] * g[:m, :m].trace() + m * tau[:, 0] ** 2
+        outside = np.sum(np.maximum(np.linalg.eigvalsh(g[m:, m:]) - tau, 0) ** 2, axis=1)
+        distances.append(inside + 2 * np.sum(g[m:, :m] ** 2) + outside)
+    expected = np.mean(distances, axis=0).min()
+    assert theory.trace_minimisation_threshold(d, m) == pytest.approx(expected, rel=0.02)

@@ -1,4 +1,7 @@
+import tracemalloc
+
 import dcor
+import intervals
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,12 +10,12 @@ from scipy.spatial.distance import cdist
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
-from adaptive_features.statistics import crossings, energy, estimates
+from adaptive_features.statistics import crossings, distances, energy, estimates
 
 
 def energy_of(first, second, **options):
     pooled = [np.vstack(pair) for pair in zip(first, second, strict=True)]
-    matrices = (energy.distances_from_products(rows @ rows.T) for rows in pooled)
+    matrices = (distances.OfFunctions(rows @ rows.T) for rows in pooled)
     return energy.energy_path(matrices, len(first[0]), len(second[0]), **options)
 
 
@@ -54,7 +57,9 @@ def test_compare_uses_the_index_geometry():
         af.SingleIndex(d=3, degree=2), loss="sequence", n=100, runs=6, save=["coefficients"]
     )
     mirrored = runs.assign(coefficients=runs.coefficients * np.array([1, -1, 1, -1, -1, -1]))
-    assert_allclose(af.compare(runs, mirrored).distance, af.compare(runs, runs).distance, atol=1e-6)
+    with pytest.warns(match="share their draws"):
+        first, second = (af.compare(runs, other).distance for other in (mirrored, runs))
+    assert_allclose(first, second, atol=1e-6)
 
 
 def test_the_bootstrap_is_centred_and_its_band_covers_the_null():
@@ -76,12 +81,42 @@ def test_the_permutation_test_sees_a_change_of_scale():
     assert same > 0.05
 
 
-@pytest.mark.parametrize(
-    ("estimator", "truth"), [(estimates.mean, 2), (estimates.median, 1.678347)]
-)
-def test_intervals_cover(estimator, truth):
-    found = estimator(np.random.default_rng(3).gamma(2, size=(1000, 100)))
-    assert 0.92 < np.mean((found.low <= truth) & (truth <= found.high)) < 0.98
+@pytest.mark.parametrize("kind", intervals.KINDS)
+def test_intervals_cover(kind):
+    """benchmarks/intervals.py has ten times the trials."""
+    assert estimates.share(intervals.covered(kind, 200)).value >= 0.92
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_sorted_numbers_give_the_sums_of_all_pairs(paired):
+    values = np.random.default_rng(4).integers(9, size=40) ** 2.0
+    matrix = distances.OfFunctions(np.outer(values, values))
+    one, other = (
+        energy.energy_path([each], 20, 20, paired=paired)
+        for each in (distances.OfNumbers(values), matrix)
+    )
+    assert_allclose(one.distance.replicates, other.distance.replicates, atol=1e-10)
+    assert_allclose(one.p_value, other.p_value)
+
+
+def test_the_paired_distance_is_its_definition():
+    x, y = np.random.default_rng(5).normal(size=(2, 12, 3))
+    terms = cdist(x, y) + cdist(y, x) - cdist(x, x) - cdist(y, y)
+    path = energy_of([x], [y], paired=True)
+    assert_allclose(path.distance.value, terms[~np.eye(12, dtype=bool)].mean())
+    assert_allclose(path.squared_gap.value, np.sum((x - y) ** 2) / 12)
+
+
+def test_numbers_are_compared_in_linear_memory():
+    def peak(runs):
+        values = np.random.default_rng(0).normal(size=2 * runs)
+        tracemalloc.start()
+        energy.energy_path([distances.OfNumbers(values)], runs, runs, permutations=0)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(4000) < min(11 * peak(400), 200e6)
 
 
 @pytest.mark.parametrize("count", [0, 7, 20])

@@ -11,6 +11,7 @@ from adaptive_features.statistics.energy import Resampled
 from adaptive_features.statistics.verdicts import always, at_least, at_most, below, equals, usually
 from adaptive_features.studies import index_dynamics
 from adaptive_features.studies.common import equivalence
+from adaptive_features.studies.common.findings import Findings
 
 YES, NO, OPEN = "supported", "not supported", "inconclusive"
 N = np.geomspace(1e3, 1e7, 6)
@@ -89,8 +90,10 @@ class FakeRuns(dict):
 
 def test_a_power_law_is_not_exponential_decay():
     for curve, verdict in ((np.exp(-FakeRuns.time / 9), YES), (FakeRuns.time**-3.0, NO)):
-        runs = FakeRuns(excess_fem=np.tile(curve, (50, 1)))
-        assert index_dynamics.decays_exponentially(runs).verdict == verdict
+        assert (
+            index_dynamics.decays_exponentially(FakeRuns(), np.tile(curve, (50, 1))).verdict
+            == verdict
+        )
 
 
 def resampled(value, noise, seed):
@@ -113,3 +116,21 @@ def test_a_distance_must_be_resolved_before_it_can_shrink(top, bottom, verdict):
 )
 def test_failing_to_reject_is_not_a_match(value, noise, verdict):
     assert at_most(resampled(value, noise, 0).maximum(), 0.02).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("real", "wrong", "verdict", "named"),
+    [
+        (-1, [0, 1], YES, "0; 1"),
+        (-1, [0, -0.9], OPEN, "0"),
+        (-1, [], OPEN, ""),
+        (0, [1], NO, "1"),
+    ],
+)
+def test_support_needs_every_control_to_be_rejected(real, wrong, verdict, named):
+    findings = Findings()
+    controls = {str(each): each for each in wrong}
+    findings.claim("key", "source", "text", lambda e: at_most(slope(e), -0.5), real, controls, "")
+    (row,) = findings.claims
+    assert (row["verdict"], row["control"]) == (verdict, named)
+    assert ("cannot reject" in row["reason"]) == (verdict == OPEN)

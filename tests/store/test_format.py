@@ -74,3 +74,32 @@ def test_a_released_program_gives_its_numbers():
     expected = json.loads((STORED / "program.json").read_text())
     for name, values in json.loads(printed).items():
         np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=1e-9, err_msg=name)
+
+
+def test_no_changed_character_of_the_index_gives_other_numbers(project):
+    project.configure({"a": experiment()}).afp("run")
+    expected, index = af.load(project.results, "a"), project.results / "index.json"
+    text, rng = index.read_text(), np.random.default_rng(0)
+    for place in rng.choice([i for i, each in enumerate(text) if each.isalnum()], 60):
+        index.write_text(text[:place] + ("7" if text[place] != "7" else "3") + text[place + 1 :])
+        try:
+            assert af.load(project.results, "a").identical(expected)
+        except UserError as error:
+            assert "index.json" in str(error)
+
+
+def test_a_file_is_held_against_its_name_and_its_seal(tmp_path):
+    results = shutil.copytree(STORED, tmp_path / "results")
+    first, second = results.glob("trajectories/*/*/n16/*.nc")
+    seal = first.with_suffix(".nc.seal")
+    original = json.loads(seal.read_text())
+    shutil.copy(second, first)
+    shutil.copy(second.with_suffix(".nc.seal"), seal)
+    with pytest.raises(UserError, match="has the seal of another file"):
+        af.load(results, "ragged")
+    seal.write_text(json.dumps(json.loads(seal.read_text()) | {"name": original["name"]}))
+    with pytest.raises(UserError, match="has another d than its name"):
+        af.load(results, "ragged")
+    seal.unlink()
+    with pytest.raises(UserError, match="is missing its seal"):
+        af.load(results, "ragged")

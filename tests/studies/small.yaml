@@ -5,7 +5,8 @@ experiments:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 500, 1000, 2000]
-    runs: 12
+    runs: 40
+    coupled: true
     time: {points: 9}
     save: [coefficients]
   fixed: {<<: *paths, model: fixed}
@@ -18,6 +19,8 @@ experiments:
     runs: 10
     time: {points: 1}
     parameters: {p: 2, q: 3, tail: sampled}
+  untrained: {<<: *rates, time: {stop: 1e-6, points: 1}}
+  constants: {<<: *rates, parameters: {c: [2, 4], tail: sampled}}
   oracle: &oracle {<<: *rates, n: [1e3, 3e3, 1e4, 3e4], time: {start: 5, points: 9}, parameters: {c: 8, tail: sampled}}
   oracle_fixed: {<<: *oracle, model: fixed}
   depth_rates: {<<: *rates, parameters: {p: 4, q: 4, gamma: 1.1, depth: [0, 1], tail: sampled}}
@@ -38,6 +41,8 @@ experiments:
     time: {stop: 1e7, points: 50}
     parameters: {d: [16, 64, 256, 1024], r0: [1, 2]}
   multi_escape: {<<: *escape, model: multi_index, parameters: {d: [8, 16, 32, 64]}}
+  factor: &factor {<<: *dynamics, losses: [sequence], n: [1e8], time: {stop: 3000, points: 1}, parameters: {d: [8, 12, 16, 24], degree: 2}}
+  indices: {<<: *factor, model: multi_index, runs: 10, parameters: {d: 8, p: [1, 2, 3, 4], degree: 2}}
   critical:
     model: single_index
     losses: [sequence]
@@ -71,7 +76,19 @@ experiments:
   plateau: {<<: *quadratic, losses: [population], n: [100], parameters: {d: 7, m_star: 4, r: [1, 2, 3]}}
   recovery: {<<: *quadratic, n: [4, 7, 10, 13, 16, 20], parameters: {d: 5, r: 5, phi: 0, m_star: [2, 6]}}
   quadratic_paths: {<<: *quadratic, n: [200], time: {start: 0.03, stop: 300, points: 9}, parameters: {d: 7, m_star: 4, r: 2}}
+  both_trainers: {<<: *quadratic, n: [14, 100, 400], training: {method: [flow, lbfgs]}, parameters: {d: 7, m_star: 4, r: 2}}
+  flow: &flow {model: diagonal, losses: [empirical], n: [250, 500, 1000, 2000], runs: 40, time: {points: 3}, parameters: {J: 64, cut_truth: true}}
+  steps: {<<: *flow, training: {method: gd, step: [0.3, 3]}}
 figures:
+  lines: {kind: curves, experiments: [steps], x: n, y: risk, hue: step_size}
+  scatter: {kind: curves, experiments: [steps], x: fem, y: risk}
+  phases: {kind: heatmap, experiments: [steps], x: n, y: step_size, value: risk}
+  optimisers: {experiments: [flow, steps]}
+  quadratic_trainers: {experiments: [both_trainers]}
+  stopping_time: {experiments: [constants, oracle]}
+  monotonicity: {experiments: [diagonal]}
+  index_factors: {experiments: [factor, indices]}
+  stopped: {kind: convergence_rates, experiments: [untrained]}
   fem_decay: {experiments: [diagonal, single_index]}
   path_equivalence: {experiments: [fixed, diagonal, single_index]}
   fem_equivalence: {experiments: [diagonal, single_index]}

@@ -4,11 +4,13 @@ After a deliberate change, `REPIN=1 make test ARGS="-k pinned"` rewrites the pin
 """
 
 import os
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from project import REPOSITORY
 
 pytestmark = pytest.mark.xdist_group("small")
 PINNED = Path(__file__).with_name("pinned")
@@ -48,3 +50,12 @@ def test_pinned_tables(results):
     tables = {path.stem: digest(pd.read_csv(path)) for path in sorted(results.glob("tables/*"))}
     found = pd.concat(tables, names=["figure", None]).reset_index(0).reset_index(drop=True)
     assert_pinned(found, "tables.csv")
+
+
+def test_the_docs_tables_come_from_a_results_folder(results, claims):
+    refresh = runpy.run_path(str(REPOSITORY / "docs/refresh.py"))["refreshed"]
+    page = "<!-- papers: quadratic_fem -->\nstale\n<!-- end -->\n"
+    page += "<!-- poster: counts -->\nkept\n<!-- end -->"
+    text = refresh(page, {"papers": results})
+    value = claims["measured"].filter(like="quadratic_fem").item()
+    assert f"| {value:.3g} [" in text and "stale" not in text and "kept" in text

@@ -11,6 +11,7 @@ from adaptive_features.cli import main
 from adaptive_features.store.files import Store
 from adaptive_features.studies import kinds
 from adaptive_features.workflow import schema
+from adaptive_features.workflow.configuration import read_configuration
 from adaptive_features.workflow.jobs import Work
 from adaptive_features.workflow.plan import Plan, preset_file
 
@@ -41,6 +42,10 @@ def planned(tmp_path, content):
         CLEAN + "    time:\nfigures:\n",
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(": ", ":\t").replace("\n", "\t# why\n\t\n"),
+        CLEAN.replace(", ", ",\t"),
+        CLEAN.replace("100, 10000", "100,10000"),
+        CLEAN.replace("100, 10000", "'100', \"1e4\"").replace("0.001", "'0.001'"),
         "---\n# réglages\n" + CLEAN,
     ],
 )
@@ -67,6 +72,19 @@ def changed(old, new):
         (changed("    n:", "\tn:"), "line 5.*not tabs"),
         (changed("model: ", "model:\xa0"), "non-breaking spaces"),
         (changed("    n: [100, 10000]\n", ""), "experiments.a.n: this key is required"),
+        (changed("100, 10000", "250, 2,500"), "experiments.a.n: the comma in 2,500 on line 5"),
+        (changed("100, 10000", "1,000"), "the comma in 1,000"),
+        (changed("0.001", "1,5"), "experiments.a.parameters: the comma in 1,5"),
+        (CLEAN + "    runs: 2,500", "experiments.a.runs: .*A number has no comma"),
+        (CLEAN + "    training: {method: sgd, step: 1, batch: 8}", "`training.batch`.*sequence"),
+        (
+            CLEAN.replace("  a:", "  a: &m0")
+            + "".join(f"  m{i + 1}: &m{i + 1} {{<<: [{f'*m{i}, ' * 10}]}}\n" for i in range(8)),
+            "merge keys .* expand to over",
+        ),
+        (CLEAN + "figures: {curves: {experiments: a, y: rsik}}", "`y`.*mean 'risk'.*fem_bias"),
+        (CLEAN + "figures: {curves: {experiments: a, hue: fem}}", "`hue`.*unknown dimension"),
+        (CLEAN + "figures: {heatmap: {experiments: a, x: n}}", "needs `x` and `y`"),
         (changed("[100, 10000]", "[]"), "experiments.a.n: expected at least one"),
         (changed("[100, 10000]", "100, 200"), "experiments.a.n: expected a whole number"),
         (changed("100,", "2.5,"), "experiments.a.n: expected a whole number, but got 2.5"),
@@ -222,7 +240,21 @@ def test_list_shows_models_parameters_and_kinds(capsys):
 
 def test_the_presets_are_whole(tmp_path):
     assert Plan(preset_file("quick")).figures.keys() == Plan(preset_file("papers")).figures.keys()
-    assert Work(Plan(preset_file("cluster")), Store(tmp_path)).jobs
+    for name in ("cluster", "poster", "optimisers", "digits"):
+        assert Work(Plan(preset_file(name)), Store(tmp_path)).jobs
+
+
+@pytest.mark.parametrize("name", ["00123", "2026_01", "1e3", "2026-01-05", "true"])
+def test_a_name_stays_as_typed(tmp_path, name):
+    figure = f"figures: {{{name}: {{kind: fem_decay, experiments: [{name}]}}}}"
+    (tmp_path / "a.yaml").write_text(changed("  a:", f"  {name}:") + figure)
+    plan = Plan(tmp_path / "a.yaml")
+    assert list(plan.sweeps) == list(plan.figures) == [name]
+
+
+def test_a_tab_in_quotes_stays_a_tab(tmp_path):
+    (tmp_path / "a.yaml").write_text(CLEAN + "    sources:\t'a\tb'")
+    assert read_configuration(tmp_path / "a.yaml").experiments["a"].sources == ("a\tb",)
 
 
 def test_named_roles_equal_the_plain_list_and_can_differ_from_it(tmp_path):

@@ -20,7 +20,8 @@ def test_the_quick_preset_makes_every_figure(project):
         )
 
     claims = pd.read_csv(project.results / "claims.csv")
-    assert ",".join(claims) == "id,source,claim,hypotheses_met,predicted,measured,low,high,verdict"
+    released = "id,source,claim,hypotheses_met,predicted,measured,low,high,verdict"
+    assert ",".join(claims).startswith(f"{released},control,")
     assert claims["id"].is_unique and set(claims["verdict"]) == {"inconclusive"}
     theorems = {f"Theorem {k}" for k in (3, 4, 5, 6, 7, 9, 10, 11, 12)}
     assert theorems | {"Corollary 8", "Equation (8)", "Poster, (1)", "Ours"} <= set(
@@ -33,10 +34,11 @@ def test_the_quick_preset_makes_every_figure(project):
     )
     fem = af.load(project.results, "diagonal").fem.sel(loss="empirical", n=250)
     assert abs(drawn["y"] / fem.mean("seed") - 1).max() < 1e-6
-    assert abs(drawn["high"] - drawn["y"] - fem.std("seed", ddof=1)).max() < 1e-6
+    student = 2.3646 * fem.std("seed", ddof=1) / 8**0.5
+    assert (drawn["high"] - drawn["y"] > student - 1e-6).all()
 
     report = (project.results / "report.html").read_text()
-    assert report.index('id="claims"') < report.index("<img") < report.index('id="runs"')
+    assert report.index("<img") < report.index("<table") < report.index('id="runs"')
     assert report.count("too few finished runs") == len(claims)
     assert not re.search(r'(src|href)="(?!data:|#)', report)
 

@@ -1,4 +1,4 @@
-"""What a cluster's surroundings do, shown without one."""
+"""What the surroundings do: a user's environment, and a cluster's without the cluster."""
 
 import errno
 import fcntl
@@ -6,7 +6,7 @@ import re
 import threading
 
 import pytest
-from project import REPOSITORY, experiment
+from project import AFP, REPOSITORY, experiment
 
 from adaptive_features.workflow import freeze, slurm, workspace
 
@@ -41,3 +41,20 @@ def test_a_node_without_which_runs_and_jax_is_held_to_the_processor(project, tmp
 def test_the_profile_declares_the_plans_groups():
     profile = (REPOSITORY / "profiles/slurm/config.yaml").read_text()
     assert re.search(re.escape(f"({freeze.GROUP_LANES}) for size in {freeze.GROUP_SIZES}"), profile)
+
+
+def test_a_users_environment_changes_nothing(project):
+    """All at once: no home, a notebook, a site's profile, a plain terminal and awkward names."""
+    (project.folder / "site").mkdir()
+    (project.folder / "site/config.yaml").write_text("dry-run: true\n")
+    for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR"):
+        project.environment.pop(name, None)
+    project.environment |= {
+        "HOME": str(project.folder / "probe.py/home"),
+        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        "SNAKEMAKE_PROFILE": str(project.folder / "site"),
+        "PYTHONIOENCODING": "ascii",
+    }
+    output = project.configure({"日本": experiment(n=50)}).afp("run", "--out", "a\\b {c}")
+    assert (project.folder / "a\\b {c}/figures/日本.png").is_file() and "no glyph" in output
+    assert "GREEK SMALL LETTER SIGMA" in project.afp("list", program=list(AFP))

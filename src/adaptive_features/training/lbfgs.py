@@ -6,10 +6,11 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.model import Model
+from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.problem import Path, Problem
 from adaptive_features.training.stepping import Iterative
 
+TYPICAL_ITERATIONS = 4000  # by when it has usually converged
 WINDOW = 10  # iterations over which the loss must fall by more than the tolerance
 
 
@@ -20,6 +21,9 @@ class LimitedMemoryBFGS(Iterative):
 
     def default_time(self, model: Model, n: int) -> tuple[float, float, int]:
         return 1, 2048, 12
+
+    def cost(self, model: Model, loss: str, n: int, times: Array) -> Cost:
+        return super().cost(model, loss, n, np.minimum(times, TYPICAL_ITERATIONS))
 
     def descend(
         self, problem: Problem, times: Array, tolerance: float, batches: np.random.Generator

@@ -18,7 +18,7 @@ PAPERS = ("Li and Lin", "The poster", "Our own questions")
 Json = dict[str, Any]
 
 
-def _measurement(claim: Json, keys: tuple[str, ...] = ("measured", "low", "high")) -> str:
+def measurement(claim: Json, keys: tuple[str, ...] = ("measured", "low", "high")) -> str:
     value, low, high = (f"{claim[key]:.3g}" for key in keys)
     return "undefined" if "nan" in (value, low, high) else f"{value} [{low}, {high}]"
 
@@ -26,7 +26,7 @@ def _measurement(claim: Json, keys: tuple[str, ...] = ("measured", "low", "high"
 def _control(claim: Json) -> str:
     """The first control that the rule rejects gets its number."""
     first, *others = claim["control"].split("; ")
-    measured = _measurement(claim, ("control_measured", "control_low", "control_high"))
+    measured = measurement(claim, ("control_measured", "control_low", "control_high"))
     return "; ".join([f"{first}: {measured}", *others]) if first else ""
 
 
@@ -40,7 +40,7 @@ def claims_markdown(claims: list[Json]) -> str:
         met = "yes" if claim["hypotheses_met"] else "no"
         cells = (claim["verdict"], claim["source"], claim["claim"], met, claim["predicted"])
         texts = [markdown_text(cell) for cell in (*cells, _control(claim), claim["reason"])]
-        lines.append(f"| {' | '.join([*texts[:5], _measurement(claim), *texts[5:]])} |")
+        lines.append(f"| {' | '.join([*texts[:5], measurement(claim), *texts[5:]])} |")
     return "# Claims\n\n" + "\n".join(lines) + "\n"
 
 
@@ -138,7 +138,7 @@ def report_html(store: Store, publication: Json, claims: list[Json]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"measurement": _measurement, "control": _control}
+    environment.filters |= {"measurement": measurement, "control": _control}
     return environment.get_template("report.html").render(
         cards=_cards(figures),
         figures=figures,

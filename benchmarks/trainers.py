@@ -1,0 +1,129 @@
+"""Steps beside a hand-written `jax.lax.scan`, and the poster's gradient beside `sgemm`."""
+
+import os
+
+os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NPROC"), "1")
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+import time
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from tables import save, with_interval
+
+import adaptive_features as af
+from adaptive_features.core.simulation import Cell
+from adaptive_features.statistics import estimates
+from adaptive_features.training import load_trainer
+
+POSTER = {"d": 200, "m_star": 120, "tangent_fem": False}
+STEP, STEPS, RECORDS = 0.01, 10_000, 40
+
+
+class Network(af.FeatureMapModel):
+    width: int = 32
+
+    def inputs(self, rng, count):
+        return rng.standard_normal((count, 8))
+
+    def target(self, x):
+        return np.sin(2 * x[:, 0])
+
+    def initialise(self, rng):
+        return rng.standard_normal((8, self.width)) / np.sqrt(8)
+
+    def features(self, theta, x):
+        return jnp.tanh(x @ theta) / np.sqrt(self.width)
+
+
+def fastest(*functions, repeats=5):
+    """The least time of each. They take turns, so that a busy moment hits them alike."""
+    times = []
+    for function in functions * (repeats + 1):
+        began = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - began)
+    return np.reshape(times, (-1, len(functions)))[1:].min(axis=0)
+
+
+def by_hand(model, rule, start, x, y):
+    def loss(parameters):
+        return jnp.mean((model.features(parameters[1], x) @ parameters[0] - y) ** 2) / 2
+
+    def step(carried, _):
+        updates, memory = rule.update(jax.grad(loss)(carried[0]), carried[1])
+        return (optax.apply_updates(carried[0], updates), memory), None
+
+    def record(carried, _):
+        carried = jax.lax.scan(step, carried, length=STEPS // RECORDS)[0]
+        return carried, carried[0]
+
+    return jax.lax.scan(record, (start, rule.init(start)), length=RECORDS)[1]
+
+
+def beside_scan(method, width, n):
+    model, trainer = Network(width=width), load_trainer(method)(step=STEP)
+    cell = Cell(model, "empirical", n, (0.1, STEP * STEPS, RECORDS), 1e-6, trainer=trainer)
+    problem, rule = cell.flow(0), optax.sgd(STEP) if method == "gd" else optax.adam(STEP)
+    program = jax.jit(partial(by_hand, model, rule))
+    start = problem.start[:width], problem.start[width:].reshape(8, width)
+
+    def ours():
+        return trainer.train(problem, cell.times, 1e-6, None)[1].states[-1]
+
+    def theirs():
+        with jax.enable_x64():
+            return np.concatenate(
+                [np.ravel(each[-1]) for each in program(start, problem.x, problem.y)]
+            )
+
+    np.testing.assert_allclose(problem.loss(ours()), problem.loss(theirs()), rtol=0.02)
+    seconds, peer = fastest(ours, theirs)
+    return {
+        "Method": method,
+        "Width, n": f"{width}, {n}",
+        "Ours": f"{seconds:.3f} s",
+        "scan": f"{peer:.3f} s",
+        "Ratio": f"{seconds / peer:.2f}",
+    }
+
+
+def beside_sgemm(rank, n=16_940):
+    model = af.Quadratic(r=rank, precision="single", **POSTER)
+    problem = Cell(model, "empirical", n, (1, 1, 1), 1).flow(0).unreduced()
+    left, right = np.random.default_rng(0).standard_normal((2, 2000, 2000), dtype=np.float32)
+    gradient = partial(problem.gradient, problem.start)
+    seconds, peer = fastest(lambda: [gradient() for _ in range(20)], lambda: left @ right)
+    ours, sgemm = 20 * 4 * n * 200 * rank / seconds / 1e9, 2 * 2000**3 / peer / 1e9
+    return {
+        "Rank": rank,
+        "A whole gradient": f"{ours:.0f} GFlop/s",
+        "sgemm": f"{sgemm:.0f} GFlop/s",
+        "Share": f"{ours / sgemm:.0%}",
+    }
+
+
+def beside_double(n):
+    settings = {"loss": "empirical", "n": n, "runs": 4, "time": {"stop": 500, "points": 1}}
+    single, double = (
+        af.simulate(
+            af.Quadratic(r=10, precision=each, **POSTER), training={"method": "lbfgs"}, **settings
+        ).risk.values[:, -1]
+        for each in ("single", "double")
+    )
+    return {
+        "n": n,
+        "Final risk, single over double": with_interval(estimates.mean(single / double), ".4f"),
+        "Deviation between teachers": f"{double.std(ddof=1) / double.mean():.1%}",
+    }
+
+
+if __name__ == "__main__":
+    sizes = ((12, 100), (64, 400))
+    save("stepping", (beside_scan(method, *size) for method in ("gd", "adam") for size in sizes))
+    save("sgemm", map(beside_sgemm, (10, 20, 40, 200)))
+    save("precision", map(beside_double, (7000, 17_500)))

@@ -1,0 +1,89 @@
+"""A wrong model in the place of the real one turns the row."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from project import REPOSITORY
+from scipy.optimize import least_squares
+
+import adaptive_features as af
+from adaptive_features.store.files import Store
+from adaptive_features.studies.common.findings import Findings, run_study
+from adaptive_features.studies.quadratic_sample_complexity import fit_exponential
+from adaptive_features.workflow.plan import Plan
+
+pytestmark = pytest.mark.xdist_group("small")
+
+
+def rows_of(results, name, task):
+    task = {key: value for key, value in task.items() if key != "code"}
+    found = run_study(Store(results), **json.loads(json.dumps(task))).claims
+    return {f"{name}/{row['id']}": row for row in found}
+
+
+def test_every_supported_row_names_a_control(claims):
+    supported = claims[claims["verdict"] == "supported"]
+    assert len(supported) > 40 and supported["control"].notna().all()
+    assert claims.loc[claims["verdict"] == "inconclusive", "reason"].notna().all()
+
+
+def test_swapping_the_model_for_its_control_turns_every_supported_row(results, claims, monkeypatch):
+    honest = Findings.claim
+
+    def swapped(self, key, source, text, rule, data, controls, *rest, **options):
+        wrong = next(iter(controls.values()), data)
+        honest(self, key, source, text, rule, wrong, controls, *rest, **options)
+
+    monkeypatch.setattr(Findings, "claim", swapped)
+    turned = {}
+    for name, figure in Plan(REPOSITORY / "tests/studies/small.yaml").figures.items():
+        turned |= rows_of(results, name, figure.analysis)
+    supported = claims.index[claims["verdict"] == "supported"]
+    assert {turned[key]["verdict"] for key in supported} == {"not supported"}
+
+
+def test_simulated_wrong_models_are_not_supported(claims):
+    """These are real runs: features that stop at once, and the sequence loss at 2σ."""
+    untrained = claims[claims.index.str.contains("/untrained/")]
+    assert set(untrained.filter(like="/final_rate", axis=0)["verdict"]) == {"not supported"}
+    assert set(untrained.filter(like="/improves", axis=0)["verdict"]) == {"not supported"}
+    small = claims[claims.index.str.contains("/small/")]
+    assert (small["control_low"] > 0.01).sum() >= 4
+
+
+def test_convergence_rows_follow_from_the_stored_runs(results, claims):
+    def distance(n):
+        runs = af.load(results, "diagonal", n=n)
+        pair = (runs.sel(loss=each) for each in ("sequence", "empirical"))
+        return af.compare(*pair, on="fem").distance, runs.fem.sel(loss="empirical").mean("seed")
+
+    (first, _), (last, error) = distance(250), distance(2000)
+    rows = claims["measured"].filter(regex="fem_equivalence/.*/diagonal/")
+    expected = [last.mean() / first.mean(), max((last / error).mean(), (last / error)[-1])]
+    np.testing.assert_allclose(rows, expected, rtol=1e-4)
+
+
+def test_equation_3_is_fitted_by_least_squares():
+    x, rng = np.linspace(40, 160, 7), np.random.default_rng(0)
+    risk = 4 * np.exp(-0.03 * x + 0.2 * rng.normal(size=7)) + 0.3
+
+    def misfit(fit):
+        return np.log(np.exp(fit[1] - fit[0] * x) + 0.3) - np.log(risk)
+
+    expected = least_squares(misfit, [0.02, 1]).x
+    np.testing.assert_allclose(fit_exponential(x, risk, np.array(0.3)), expected, rtol=1e-3)
+
+
+def test_curves_and_heatmaps_hold_the_means_of_the_runs(results):
+    runs = af.load(results, "steps", loss="empirical").isel(step=-1)
+    for name, column, y in (("lines", "y", "step_size"), ("phases", "value", "y")):
+        table = pd.read_csv(results / f"tables/{name}.csv").query("mark != 'note'")
+        assert len(table) == runs.sizes["n"] * runs.sizes["step_size"]
+        for _, row in table.iterrows():
+            cell = runs.sel(n=row["x"], step_size=row[y])
+            assert row["failed"] == (cell.status != "ok").sum()
+            assert row[column] == pytest.approx(float(cell.risk.mean()), rel=1e-5, nan_ok=True)
+            assert row["failed"] or row["low"] < row[column] < row["high"]
+        assert 0 < table["failed"].sum() < table["runs"].sum()

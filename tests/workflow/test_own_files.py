@@ -1,0 +1,99 @@
+"""A user's files through the pipeline: no edit leaves a stale number, and the examples work."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from project import REPOSITORY
+
+import adaptive_features as af
+
+# It predicts 0 for a constant label, so its risk is that label squared.
+MODEL = """
+from pathlib import Path
+import numpy as np
+import beside, elsewhere
+from adaptive_features import LoopModel
+
+class Constant(LoopModel):
+    N: int = 8
+    tag: str = ""
+
+    def dataset(self):
+        label = beside.A + elsewhere.B + np.load("c.npy") + float(Path("data/d.txt").read_text())
+        return np.ones((20, 1)), np.full(20, label)
+
+    def train(self, x, y, reference, rng, times):
+        for t in times:
+            yield {"features": reference, "predictions": np.zeros(8), "twice": 2 * t}
+"""
+OWN = {"model": "models/constant.py", "n": 4, "runs": 2, "time": {"stop": 3, "points": 1}}
+
+
+def write(folder, a, b, c, d):
+    for name in ("models", "common", "data"):
+        (folder / name).mkdir(exist_ok=True)
+    (folder / "models/constant.py").write_text(MODEL)
+    (folder / "models/beside.py").write_text(f"A = {a}")
+    (folder / "common/elsewhere.py").write_text(f"B = {b}")
+    np.save(folder / "c.npy", c)
+    (folder / "data/d.txt").write_text(str(d))
+
+
+def test_no_edit_to_a_file_that_a_model_uses_leaves_a_stale_number(project):
+    project.environment["PYTHONPATH"] = "common"
+    values, rng = np.ones(4, dtype=int), np.random.default_rng(0)
+    write(project.folder, *values)
+    assert "c.npy" in project.configure({"a": OWN}).afp("run", succeeds=False)
+    output = project.configure({"a": OWN | {"sources": "c.npy"}}).afp("run", succeeds=False)
+    assert "d.txt" in output and "`sources`" in output
+
+    listed = OWN | {"sources": ["c.npy", "data"], "parameters": {"tag": ["x", "y\rz"]}}
+    project.configure({"a": listed}).afp("run")
+    for place in rng.permutation(4):
+        values[place] = rng.integers(2, 10)
+        write(project.folder, *values)
+        assert "2 trajectory files to make" in project.afp("run", "--dry-run")
+        values[place], changed = 1, values.sum()
+    write(project.folder, changed - 3, 1, 1, 1)
+    project.afp("run")
+    runs = af.load(project.results, "a")
+    np.testing.assert_allclose(runs.risk, changed**2)
+    assert runs.twice.isel(step=-1).values.ravel().tolist() == [6] * 4
+    assert "twice" in set(pd.read_csv(project.results / "tables/a.csv")["y_name"])
+
+
+def test_a_failing_loop_is_counted_and_points_at_its_line(project):
+    write(project.folder, 1, 1, 1, 1)
+    broken = MODEL.replace("2 * t}", "[0][int(t)]}").replace("beside, elsewhere", "beside")
+    (project.folder / "models/constant.py").write_text(broken.replace("elsewhere.B", "0"))
+    output = project.configure({"a": OWN | {"sources": ["c.npy", "data"]}}).afp("run")
+    assert "2 of the 2 runs of 'a' failed" in output and "line 17: IndexError" in output
+
+
+@pytest.mark.parametrize("name", ["csv_features", "numpy_loop"])
+def test_the_examples_on_data(project, name):
+    shutil.copytree(REPOSITORY / "examples/own_data", project.folder, dirs_exist_ok=True)
+    text = (project.folder / f"{name}.yaml").read_text()
+    (project.folder / "config.yaml").write_text(text.replace("runs: 10", "runs: 3"))
+    project.afp("run")
+    runs = af.load(project.results, name).sel(n=400).mean("seed", keep_attrs=True)
+    assert (runs.risk.isel(step=-1) < runs.risk.isel(step=0) / 2).all()
+    assert (runs.fem.isel(step=-1) < runs.fem.isel(step=0)).any()
+
+
+def test_the_digits_preset_on_a_small_grid(project):
+    shutil.copy(REPOSITORY / "workflow/presets/digits.py", project.folder)
+    parameters = {"N": 400, "sigma": 0.3, "width": 16, "frozen": [False, True]}
+    digits = {"model": "digits.py", "n": [200, 400], "runs": 10, "parameters": parameters}
+    figures = {"feature_learning": {"experiments": "digits"}}
+    project.configure({"digits": digits | {"time": {"stop": 300, "points": 1}}}, figures=figures)
+    project.afp("run")
+    fem = af.load(project.results, "digits", loss="empirical", n=400).fem
+    assert (fem.sel(frozen=True).diff("step") == 0).all()
+    claims = pd.read_csv(project.results / "claims.csv", index_col="id")
+    row = claims.loc["feature_learning/fem_falls/digits/frozen=False/empirical_loss/n=400"]
+    trained = fem.sel(frozen=False)
+    assert row["measured"] == pytest.approx((trained[:, -1] / trained[:, 0]).mean(), rel=1e-4)
+    assert row["verdict"] == "supported"
