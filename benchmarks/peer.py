@@ -13,7 +13,7 @@ from scipy.special import poch
 from adaptive_features.models.diagonal.fixed_model import FixedFlow
 from adaptive_features.models.diagonal.objectives import CorrectedSequence, CosineSamples, Sequence
 from adaptive_features.models.directional import noise_field, polynomials, sphere
-from adaptive_features.models.directional.index import IndexFlow, Samples
+from adaptive_features.models.directional.index_flow import IndexFlow, Samples
 from adaptive_features.models.directional.single_index_model import SingleIndexFlow
 from adaptive_features.models.quadratic.flow import QuadraticFlow
 from adaptive_features.models.quadratic.losses import SampleLoss

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from project import Project
@@ -6,6 +7,9 @@ from project import Project
 # Tests run side by side, each on one core.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+# New for each worker, so that it is never stale, and shared with the programs that tests start.
+KERNELS = tempfile.TemporaryDirectory()
+os.environ["AFP_KERNEL_CACHE"] = KERNELS.name
 
 
 @pytest.fixture

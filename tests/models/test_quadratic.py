@@ -133,7 +133,8 @@ def test_sample_complexity_is_the_last_crossing():
     )
     found = af.sample_complexity(runs, 0.4)
     assert found.status == "reached"
-    assert found.low < found.n == pytest.approx(35) and found.n < found.high < 36
+    # The curve may cross anywhere between n = 30 and 40.
+    assert found.n == pytest.approx(35) and 28 < found.low < 31 and 39 < found.high < 42
     statuses = [af.sample_complexity(runs, target).status for target in (0.04, 0.07, 2)]
     assert statuses == ["unreachable", "beyond the largest n", "below the smallest n"]
 

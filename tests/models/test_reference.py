@@ -19,7 +19,7 @@ from adaptive_features.models.diagonal.flow import DiagonalFlow
 from adaptive_features.models.diagonal.objectives import CosineSamples, Sequence
 from adaptive_features.models.diagonal.sparse_model import LinearSamples
 from adaptive_features.models.directional import noise_field
-from adaptive_features.models.directional.index import Samples
+from adaptive_features.models.directional.index_flow import Samples
 from adaptive_features.models.quadratic import theory
 from adaptive_features.models.quadratic.losses import SampleLoss
 from adaptive_features.models.quadratic.quadratic_model import StudentFlow

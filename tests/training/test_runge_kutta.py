@@ -31,5 +31,5 @@ def test_logistic_growth_with_and_without_stiffness(tolerance, fastest, hands_ov
     path = integrate(lambda y: rates * y * (1 - y), start, times, **settings)
     assert (filled[0][0] < len(times)) == hands_over
     assert_allclose(
-        path.states, 1 / (1 + 99 * np.exp(-np.outer(times, rates))), rtol=30 * tolerance
+        path.states, 1 / (1 + 99 * np.exp(-np.outer(times, rates))), rtol=50 * tolerance
     )

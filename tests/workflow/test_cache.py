@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -50,29 +51,25 @@ def test_only_what_is_new_is_computed(project):
 
 def test_a_code_change_reruns_what_imports_it(project):
     package = project.use_own_checkout()
-    project.configure({name: experiment(model=name, n=50) for name in ("fixed", "diagonal")}).afp(
-        "run"
-    )
+    experiments = {name: experiment(model=name, n=50) for name in ("fixed", "sparse")}
+    project.configure(experiments).afp("run")
 
-    def models_rerun_after_editing(file):
-        with (package / file).open("a") as source:
-            source.write("EDITED = 1\n")
-        return [path.split("/")[1] for path in project.simulated_by_run()]
+    def due_after_editing(*files):
+        """The trajectories, tables and figures to make."""
+        for file in files:
+            with (package / file).open("a") as source:
+                source.write("EDITED = 1\n")
+        return list(map(int, re.findall(r"(\d+) [a-z ]+ to make", project.afp("run", "-n"))))
 
-    tables, figures = project.stamps("cache/tables/*"), project.stamps("cache/figures/*")
-    assert models_rerun_after_editing("figures/style.py") == []
-    assert project.stamps("cache/tables/*") == tables
-    assert len(project.stamps("cache/figures/*")) == 2 * len(figures)
-
-    assert models_rerun_after_editing("models/directional/noise_field.py") == []
-    assert models_rerun_after_editing("models/diagonal/fixed_model.py") == ["fixed"]
     source = package / "models/diagonal/cosine.py"
     source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
     reworded = package / "models/diagonal/regression.py"
     text = reworded.read_text().replace("is too small for", "will not do for")
     reworded.write_text(text.replace("Non-parametric", "Nonparametric") + "# A comment\n")
-    assert project.simulated_by_run() == []
-    assert models_rerun_after_editing("models/diagonal/cosine.py") == ["diagonal", "fixed"]
+    assert due_after_editing("figures/style.py", "models/directional/noise_field.py") == [0, 0, 2]
+    assert due_after_editing("models/diagonal/cosine.py") == [1, 1, 2]
+    assert [path.split("/")[1] for path in project.simulated_by_run()] == ["fixed"]
+    assert due_after_editing("models/diagonal/objectives.py") == [2, 2, 2]
 
 
 def test_editing_a_users_model_reruns_exactly_its_jobs(project):

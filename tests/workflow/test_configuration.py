@@ -76,14 +76,17 @@ def changed(old, new):
         (changed("100, 10000", "1,000"), "the comma in 1,000"),
         (changed("0.001", "1,5"), "experiments.a.parameters: the comma in 1,5"),
         (CLEAN + "    runs: 2,500", "experiments.a.runs: .*A number has no comma"),
-        (CLEAN + "    training: {method: sgd, step: 1, batch: 8}", "`training.batch`.*sequence"),
+        (
+            changed("100, 10000", "100") + "    training: {method: sgd, step: 1, batch: 8}",
+            "`training.batch`.*sequence",
+        ),
         (
             CLEAN.replace("  a:", "  a: &m0")
             + "".join(f"  m{i + 1}: &m{i + 1} {{<<: [{f'*m{i}, ' * 10}]}}\n" for i in range(8)),
             "merge keys .* expand to over",
         ),
         (CLEAN + "figures: {curves: {experiments: a, y: rsik}}", "`y`.*mean 'risk'.*fem_bias"),
-        (CLEAN + "figures: {curves: {experiments: a, hue: fem}}", "`hue`.*unknown dimension"),
+        (CLEAN + "figures: {curves: {experiments: a, hue: risk}}", "`hue`.*unknown dimension"),
         (CLEAN + "figures: {heatmap: {experiments: a, x: n}}", "needs `x` and `y`"),
         (changed("[100, 10000]", "[]"), "experiments.a.n: expected at least one"),
         (changed("[100, 10000]", "100, 200"), "experiments.a.n: expected a whole number"),

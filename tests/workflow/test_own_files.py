@@ -1,5 +1,6 @@
 """A user's files through the pipeline: no edit leaves a stale number, and the examples work."""
 
+import re
 import shutil
 
 import numpy as np
@@ -76,7 +77,9 @@ def test_a_failing_loop_is_counted_and_points_at_its_line(project):
 def test_the_examples_on_data(project, name):
     shutil.copytree(REPOSITORY / "examples/own_data", project.folder, dirs_exist_ok=True)
     text = (project.folder / f"{name}.yaml").read_text()
-    (project.folder / "config.yaml").write_text(text.replace("runs: 10", "runs: 3"))
+    (project.folder / "config.yaml").write_text(
+        re.sub(r"n: \[.*\]", "n: [400]", text.replace("runs: 10", "runs: 3"))
+    )
     project.afp("run")
     runs = af.load(project.results, name).sel(n=400).mean("seed", keep_attrs=True)
     assert (runs.risk.isel(step=-1) < runs.risk.isel(step=0) / 2).all()
@@ -95,5 +98,7 @@ def test_the_digits_preset_on_a_small_grid(project):
     claims = pd.read_csv(project.results / "claims.csv", index_col="id")
     row = claims.loc["feature_learning/fem_falls/digits/frozen=False/empirical_loss/n=400"]
     trained = fem.sel(frozen=False)
-    assert row["measured"] == pytest.approx((trained[:, -1] / trained[:, 0]).mean(), rel=1e-4)
+    assert row["measured"] == pytest.approx(
+        float((trained[:, -1] / trained[:, 0]).mean()), rel=1e-4
+    )
     assert row["verdict"] == "supported"

@@ -55,6 +55,7 @@ def test_a_users_environment_changes_nothing(project):
         "SNAKEMAKE_PROFILE": str(project.folder / "site"),
         "PYTHONIOENCODING": "ascii",
     }
-    output = project.configure({"日本": experiment(n=50)}).afp("run", "--out", "a\\b {c}")
-    assert (project.folder / "a\\b {c}/figures/日本.png").is_file() and "no glyph" in output
+    output = project.configure({"日本": experiment(n=50)}).afp("run", "--out", "a {c}")
+    assert (project.folder / "a {c}/figures/日本.png").is_file() and "no glyph" in output
+    assert "backslash" in project.afp("run", "--out", "a\\b", succeeds=False)
     assert "GREEK SMALL LETTER SIGMA" in project.afp("list", program=list(AFP))

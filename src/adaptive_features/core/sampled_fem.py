@@ -25,7 +25,7 @@ def sampled_spectrum(features: Array, target: Array, ties: float = TIE_TOLERANCE
         merge_ties(in_span * singular_values**2, ties),
         np.sum(coefficients**2, axis=1),
         np.sum((outputs - basis @ coefficients) ** 2),
-        np.full(len(in_span), outputs.shape[1]),
+        np.full(len(in_span), float(outputs.shape[1])),
     )
 
 
@@ -52,7 +52,8 @@ def held_out_spectrum(features: Array, labels: Array) -> Spectrum:
     left /= len(second) - np.arange(count + 1)
     # One entry of weight zero, so that features that all vanish have a spectrum too.
     weights, energy = np.append(weights / len(first), 0), np.append(-np.diff(left), 0)
-    return Spectrum(merge_ties(weights), energy, left[-1], np.full(count + 1, outputs.shape[1]))
+    counts = np.full(count + 1, float(outputs.shape[1]))
+    return Spectrum(merge_ties(weights), energy, left[-1], counts)
 
 
 def _precision(matrix: Array) -> float:

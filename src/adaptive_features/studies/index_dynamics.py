@@ -9,7 +9,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.labels import equation
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
-from adaptive_features.models.directional.index import RECOVERED
+from adaptive_features.models.directional.index_flow import RECOVERED
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import first_drop, never_rises
 from adaptive_features.statistics.verdicts import Judgement, always, usually

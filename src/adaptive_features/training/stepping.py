@@ -36,12 +36,12 @@ class Iterative(Trainer):
 
     def check(self, model: Model, loss: str, n: int, times: Array) -> None:
         batch, last = self.batch_size(), self.iterations(times)[-1]
-        model.check_steps(loss, n)
         if batch and loss != "empirical":
             raise UserError(
                 f"`training.batch` of {self.method} needs samples, and the {loss} loss has none: "
                 "set `losses: [empirical]`, or another `training.method`"
             )
+        model.check_steps(loss, n)
         if batch and batch > n:
             raise UserError(f"`training.batch` is {batch}, which exceeds n={n}")
         if not 1 <= min(last, model.most_gradients()) <= MAX_ITERATIONS:

@@ -4,6 +4,7 @@ Only `afp run` holds the other end of the pipe FD. If it is killed, the pipe clo
 process group ends too, so no job goes on unseen.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ def _end_with_parent(pipe: int) -> None:
 
 def main() -> None:
     threading.Thread(target=_end_with_parent, args=(int(sys.argv.pop(1)),), daemon=True).start()
+    gc.set_threshold(50_000)  # nearly all that it allocates stays
     from snakemake.cli import main as snakemake
 
     snakemake()

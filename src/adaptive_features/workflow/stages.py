@@ -5,6 +5,7 @@ ones that it needs.
 """
 
 import fcntl
+import gc
 import json
 import os
 import platform
@@ -39,6 +40,7 @@ class Stages:
         self.file, self.store = file, Store(file.parents[3])
         self.plan = json.loads(file.read_bytes())
         self.compiled: set[str] = set()
+        gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
         os.chdir(self.plan["folder"])
         sys.path[:] = self.plan["search_path"]
         os.environ |= dict.fromkeys(THREAD_VARIABLES, str(threads))

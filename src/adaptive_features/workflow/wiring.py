@@ -55,10 +55,9 @@ class Wiring:
                 "or name another with `afp run --config FILE`"
             )
         out = "" if by_afp else str(Path(str(settings.get("out", "results"))).expanduser())
-        if re.search(r"[{}\\]", out):
+        if re.search(r"[{}]", out):
             raise UserError(
-                "Snakemake misreads a brace or a backslash in `out`: choose another name, or use "
-                "`afp run --out`"
+                "Snakemake misreads a brace in `out`: choose another name, or use `afp run --out`"
             )
         self.prefix = f"{out}/" if out not in ("", ".") else ""
         if self.workflow.is_main_process and not by_afp:

@@ -15,7 +15,8 @@ from scipy.special import poch
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.compiled import add_dots, add_rows, add_scaled, dot, kernel, normalise
 from adaptive_features.core.fem import Spectrum
-from adaptive_features.models.directional.index import IndexFlow, IndexModel, Samples, orthonormal
+from adaptive_features.models.directional.index import IndexModel
+from adaptive_features.models.directional.index_flow import IndexFlow, Samples, orthonormal
 from adaptive_features.models.directional.noise_field import add_field_and_gradient, literal_field
 from adaptive_features.models.directional.polynomials import evaluate, fit_link, link_series, radial
 from adaptive_features.models.directional.sphere import even_rule

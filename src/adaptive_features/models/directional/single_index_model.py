@@ -15,7 +15,8 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import Spectrum
 from adaptive_features.core.model import Cost
 from adaptive_features.core.streams import Streams
-from adaptive_features.models.directional.index import IndexFlow, IndexModel, Samples, orthonormal
+from adaptive_features.models.directional.index import IndexModel
+from adaptive_features.models.directional.index_flow import IndexFlow, Samples, orthonormal
 from adaptive_features.models.directional.noise_field import (
     add_field_and_gradient,
     literal_field,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.models.directional.index import RECOVERED, IndexModel
+from adaptive_features.models.directional.index import IndexModel
+from adaptive_features.models.directional.index_flow import RECOVERED
 from adaptive_features.statistics.crossings import first_drop
 from adaptive_features.statistics.verdicts import RATE_TOLERANCE
 from adaptive_features.store.experiments import Runs, Series
