@@ -108,16 +108,22 @@ def beside_sgemm(rank, n=16_940):
 
 
 def beside_double(n):
-    settings = {"loss": "empirical", "n": n, "runs": 4, "time": {"stop": 500, "points": 1}}
-    single, double = (
-        af.simulate(
-            af.Quadratic(r=10, precision=each, **POSTER), training={"method": "lbfgs"}, **settings
-        ).risk.values[:, -1]
-        for each in ("single", "double")
-    )
+    """The `poster` preset's shortcuts: single precision, and an early end."""
+
+    def risks(precision, stop, tolerance):
+        model, times = (
+            af.Quadratic(r=10, phi=0, precision=precision, **POSTER),
+            {"stop": stop, "points": 1},
+        )
+        settings = {"time": times, "tolerance": tolerance, "training": {"method": "lbfgs"}}
+        return af.simulate(model, loss="empirical", n=n, runs=4, **settings).risk.values[:, -1]
+
+    single, double = risks("single", 500, 1e-4), risks("double", 500, 1e-4)
+    settled = risks("single", 5000, 1e-6)
     return {
         "n": n,
         "Final risk, single over double": with_interval(estimates.mean(single / double), ".4f"),
+        "500 iterations over up to 5,000": with_interval(estimates.mean(single / settled), ".3f"),
         "Deviation between teachers": f"{double.std(ddof=1) / double.mean():.1%}",
     }
 

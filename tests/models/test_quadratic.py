@@ -137,6 +137,8 @@ def test_sample_complexity_is_the_last_crossing():
     assert found.n == pytest.approx(35) and 28 < found.low < 31 and 39 < found.high < 42
     statuses = [af.sample_complexity(runs, target).status for target in (0.04, 0.07, 2)]
     assert statuses == ["unreachable", "beyond the largest n", "below the smallest n"]
+    assert af.sample_complexity(runs, 0.07)[:3] == (np.inf, 50, np.inf)
+    assert af.sample_complexity(runs, 2)[:3] == (0, 0, 10)
 
 
 @pytest.mark.parametrize(("d", "m"), [(60, 5), (60, 30)])

@@ -1,14 +1,14 @@
 # The theorems are about gradient flow. This asks what steps, batches and Adam change.
 # Adam moves every coordinate at one speed, so the diagonal model is a finite one.
 
-block: 40
+block: 60
 
 experiments:
   diagonal_flow: &diagonal
     model: diagonal
     losses: [empirical]
-    n: [250, 500, 1000, 2000]
-    runs: 40
+    n: [250, 400, 640, 1000, 1600, 2500, 4000]
+    runs: 60
     time: {start: 1, points: 16}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4, J: 256, cut_truth: true}
   diagonal_gd: {<<: *diagonal, training: {method: gd, step: [0.1, 0.3, 1, 2]}}
@@ -18,8 +18,8 @@ experiments:
   single_index_flow: &index
     model: single_index
     losses: [empirical]
-    n: [400, 800, 1600, 3200]
-    runs: 40
+    n: [400, 640, 1000, 1600, 3200]
+    runs: 60
     time: {start: 1, stop: 40, points: 16}
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
   single_index_gd: {<<: *index, training: {method: gd, step: [0.1, 0.3, 1, 2]}}

@@ -12,7 +12,7 @@ experiments:
     block: 20
     time: {stop: 1, points: 1}
     training: {method: lbfgs}
-    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], tangent_fem: false}
+    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], tangent_fem: false, stop_early: false}
   quadratic:
     model: quadratic
     losses: [empirical]
@@ -91,7 +91,7 @@ figures:
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_tradeoff:
     experiments: {plateau: quadratic_plateau, trained: quadratic}
-    target: 1 # risk over Var f*
+    target: 3 # risk over Var f*
   recovery_threshold:
     experiments: [narrow_12, narrow_24, narrow_48, wide_12, wide_24, wide_48, full_rank]
   quadratic_trainers: {experiments: [small]}

@@ -12,8 +12,7 @@ experiments:
     coupled: true
   fixed: {<<: *paths, model: fixed}
   single_index: {<<: *paths, model: single_index, n: [200, 800]}
-  single_index_common_start: {<<: *paths, model: single_index, n: [200, 800], parameters: {start: common}}
-  sparse: {<<: *paths, model: sparse, n: [50, 100], save: [], coupled: false}
+  sparse: {<<: *paths, model: sparse, n: [50, 100], losses: [sequence], save: [], coupled: false}
 
   rates: &rates
     model: diagonal
@@ -24,7 +23,7 @@ experiments:
     parameters: {c: 8, tail: sampled}
   rates_fixed: {<<: *rates, model: fixed}
   constants: {<<: *rates, time: {points: 1}, parameters: {c: [2, 4], tail: sampled}}
-  depth: {<<: *paths, runs: 4, parameters: {depth: [0, 1]}, save: []}
+  depth: {<<: *paths, n: [250, 500], runs: 4, parameters: {depth: [0, 1]}, save: []}
 
   single_dynamics: &dynamics
     model: single_index
@@ -60,7 +59,7 @@ experiments:
   fluctuations: &fluctuations
     model: diagonal
     losses: [empirical, sequence, corrected]
-    n: [1000, 4000]
+    n: [2000]
     runs: 8
     time: {start: 0.1, stop: 100, points: 6}
     parameters: {sigma: 0.3, J: 64, cut_truth: true}
@@ -72,7 +71,7 @@ experiments:
   quadratic: &quadratic
     model: quadratic
     losses: [empirical]
-    n: [10, 16, 24, 40, 200]
+    n: [10, 20, 40, 200]
     runs: 3
     time: {points: 1}
     parameters: {d: 8, m_star: 4, r: [2, 8], phi: [0, 0.8]}
@@ -85,7 +84,7 @@ experiments:
   quadratic_plateau:
     {<<: *quadratic, losses: [population], n: [100], parameters: {d: 8, m_star: 4, r: [1, 2, 3]}}
   quadratic_recovery:
-    {<<: *quadratic, n: [6, 12, 18, 26], parameters: {d: 6, r: 6, phi: 0, m_star: [1, 3, 8]}}
+    {<<: *quadratic, n: [6, 14, 26], parameters: {d: 6, r: 6, phi: 0, m_star: [1, 8]}}
   quadratic_paths:
     <<: *quadratic
     n: [40, 200]
@@ -94,8 +93,8 @@ experiments:
 
 figures:
   fem_decay: {experiments: [diagonal, single_index]}
-  path_equivalence: {experiments: [fixed, diagonal, single_index]}
-  fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
+  path_equivalence: {experiments: [diagonal, single_index]}
+  fem_equivalence: {experiments: [diagonal, single_index]}
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: [rates, rates_fixed]}
   stopping_time: {experiments: [constants, rates]}

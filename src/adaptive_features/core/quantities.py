@@ -46,7 +46,7 @@ SETTINGS = by_name(
     Quantity("eps2", label=r"$\epsilon^2$", symbol=("ε²", r"\epsilon^2")),
     Quantity("depth", label="depth $D$", scale="linear", symbol=("D", "D")),
     Quantity("r0", label="$r_0$", scale="linear", symbol=("r₀", "r_0")),
-    Quantity("step_size", label="step size"),
+    Quantity("step_size", label=r"step size $\eta$", symbol=("η", r"\eta")),
     Quantity("batch", label="batch size"),
     Quantity("width_ratio", label="$m^*/d$", symbol=("m*/d", "m^*/d")),
     Quantity("m0", label="$m_0$", scale="linear", symbol=("m₀", "m_0")),

@@ -154,18 +154,19 @@ def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> 
         ax.vlines(x[few], low[few], high[few], color=colour, linewidth=0.6)
     elif mark in ("points", "dots") or (mark in _JOINED and len(part) == 1):
         look |= {"marker": "o", "markersize": 2.6, "linestyle": ""} if mark == "dots" else {}
-        shown = np.isfinite(y)
+        shown = np.isfinite(y) & ((y > 0) | (ax.get_yscale() != "log"))
         ax.plot(x[shown], y[shown], "o", color=colour, markersize=2.6, clip_on=False)
         ax.vlines(x[shown], low[shown], high[shown], color=colour, linewidth=0.8)
         left, right = (np.clip(part[end].to_numpy(), *ax.get_xlim()) for end in ("x_low", "x_high"))
         ax.hlines(y[shown], left[shown], right[shown], color=colour, linewidth=0.8)
-    elif mark == "beyond":
+    elif mark in ("beyond", "below"):
         # Stacked, so that the series that miss at one x all show.
-        taken = sum(artist.get_gid() == "beyond" for artist in ax.lines)
+        taken = sum(artist.get_gid() == mark for artist in ax.lines)
         look = {"color": colour, "linestyle": "", "markersize": 4}
-        look["marker"] = "x" if part["line"].iloc[0] == "unreachable" else "^"
-        heights = np.full(len(x), 0.98 - 0.045 * taken)
-        ax.plot(x, heights, transform=ax.get_xaxis_transform(), gid="beyond", **look)
+        arrow, inset = "^" if mark == "beyond" else "v", 0.03 + 0.045 * taken
+        look["marker"] = "x" if part["line"].iloc[0] == "unreachable" else arrow
+        heights = np.full(len(x), 1 - inset if mark == "beyond" else inset)
+        ax.plot(x, heights, transform=ax.get_xaxis_transform(), gid=mark, **look)
     elif mark != "curve":
         for position in np.unique(x[np.isfinite(x)]):
             ax.axvline(position, **look)

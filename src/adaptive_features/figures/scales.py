@@ -78,12 +78,15 @@ def set_limits(ax: Axes, rows: pd.DataFrame, x: Quantity, y: Quantity) -> None:
     heights = rows[["y", "low", "high"]].to_numpy().ravel()
     if y.scale == "log":
         heights = np.clip(heights, rows["y"].min() / 1.6, rows["y"].max() * 2)
-    room = 0.3 if (rows["mark"] == "beyond").any() else 0.04
-    for axis, values, top in ((ax.xaxis, rows["x"].to_numpy(), 0.04), (ax.yaxis, heights, room)):
+    across = (0 if x.scale == "from_zero" else 0.04, 0.04)
+    up = [0.3 if (rows["mark"] == mark).any() else 0.04 for mark in ("below", "beyond")]
+    for axis, values, (bottom, top) in (
+        (ax.xaxis, rows["x"].to_numpy(), across),
+        (ax.yaxis, heights, up),
+    ):
         ends = axis.get_transform().transform(values[np.isfinite(values)])
         if ends.size:
             width = np.ptp(ends) or 0.5 * abs(ends[0]) or 1
-            bottom = 0 if axis is ax.xaxis and x.scale == "from_zero" else 0.04
             padded = np.array([ends.min() - bottom * width, ends.max() + top * width])
             limits = axis.get_transform().inverted().transform(padded)
             (ax.set_xlim if axis is ax.xaxis else ax.set_ylim)(*limits)

@@ -1,7 +1,7 @@
 """The one style: colours that survive colour blindness, and text that stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,12 @@ _RANGES = {
     "r": ("crest", 0.05, 1),
     "d": ("copper", 0.85, 0.05),
     "D": ("cividis", 0, 0.8),
+}
+# Where in its range a usual value lies, so that it has one colour in every figure.
+_PLACES: dict[str, Callable[[Any], Any]] = {
+    "φ": lambda phi: phi,
+    "D": lambda depth: depth / 2,
+    "η": lambda step: np.log10(step / 0.03) / 1.85,
 }
 _OTHER_RANGE = ("plasma", 0.05, 0.8)
 
@@ -61,8 +67,9 @@ def palette(series: Sequence[str]) -> dict[str, Any]:
         name, first, last = _RANGES.get(key, _OTHER_RANGE)
         places = np.linspace(0, 1, len(named))
         values = [float(each[2]) for each in settings if each]
-        if key in ("φ", "D") and len(set(values)) == len(named) and max(values) <= 2:
-            places = np.divide(values, 1 if key == "φ" else 2)  # the same in every figure
+        if key in _PLACES and len(set(values)) == len(named):
+            fixed = _PLACES[key](np.array(values))
+            places = fixed if fixed.min() >= 0 and fixed.max() <= 1 else places
         colours = list(
             map(tuple, sns.color_palette(name, as_cmap=True)(first + (last - first) * places))
         )

@@ -27,6 +27,12 @@ class Estimate(NamedTuple):
         """Of a quantity that cannot be negative."""
         return self._replace(low=np.maximum(self.low, 0))
 
+    def on_grid(self, grid: Array) -> "Estimate":
+        """Of a crossing. At 0 or infinity, it is only known to lie off that end of the grid."""
+        return self._replace(
+            low=np.clip(self.low, 0, grid[-1]), high=np.maximum(self.high, grid[0])
+        )
+
     def over(self, divisor: float) -> "Estimate":
         return Estimate(
             self.value / divisor, self.low / divisor, self.high / divisor, self.decisive

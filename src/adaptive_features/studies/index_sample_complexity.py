@@ -75,9 +75,11 @@ def _add_recovery(findings: Findings, lower_row: Findings, sweep: list[Series]) 
     panel.level(SUCCESS_RATE, "", "90%")
 
     critical = stacked(
-        estimates.bootstrap(partial(critical_n, series.n, rate=SUCCESS_RATE), each, crossing=True)
+        estimates.bootstrap(
+            partial(critical_n, series.n, rate=SUCCESS_RATE), each, crossing=True
+        ).on_grid(series.n)
         for series, each in zip(sweep, successes, strict=True)
-    ).positive()
+    )
 
     def slope_against_d(*resampled: Array, rng: Generator = None) -> Array:
         each = [
@@ -87,7 +89,8 @@ def _add_recovery(findings: Findings, lower_row: Findings, sweep: list[Series]) 
 
     slope = estimates.bootstrap(slope_against_d, *successes, crossing=True)
     slope = estimates.widen_for_fit(slope, d, critical.value)
-    slope = slope.only_if(all(series.all_finished for series in sweep))
+    bracketed = np.isfinite(np.log(critical.value)).all()
+    slope = slope.only_if(bracketed and all(series.all_finished for series in sweep))
     label, panel = with_slope(name, slope), lower_row.panel("critical n", "d", "critical_n")
     origins = [tuple(series.runs) for series in sweep]
     panel.add(d, critical, label, mark="points", origin=origins)

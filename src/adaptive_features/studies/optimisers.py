@@ -36,6 +36,7 @@ STUDY = Study(
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
     name: str
     label: str
+    findings.failed_runs_are = "counted as infinite"
     problems: dict[str, list[Series]] = {}
     for series in all_series(experiments, "empirical"):
         name = join(series.experiment.model_name.replace("_", " "), series.label(*TRAINING_KEYS))

@@ -143,8 +143,8 @@ def _add_samples(
     needed = stacked(estimates.Estimate(*each[:3]) for each in found)
     panel.add(x, needed, label, mark="points", origin=[tuple(series.runs) for series in sweep])
     for position, each in zip(x, found, strict=True):
-        if each.n == np.inf:
-            panel.add(position, np.nan, label, each.status, mark="beyond")
+        if each.n in (0, np.inf):
+            panel.add(position, np.nan, label, each.status, mark="beyond" if each.n else "below")
     panel.add(np.nan, sweep[0].model.hard_threshold, "", "n_c of (1)", mark="threshold")
 
 
@@ -180,14 +180,17 @@ def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
     samples = relative_risk(low), relative_plateau(low), relative_risk(high), relative_plateau(high)
 
     def needed(*resampled: Array, own_plateau: bool, rng: Generator = None) -> Array:
-        """The ratio of the samples needed, and its inverse."""
+        """The ratio of the samples needed, and its least and greatest value off the grids."""
         low_risk, low_plateau, high_risk, high_plateau = resampled
         target = high_target = low_plateau.mean(axis=-1) + NEAR_PLATEAU
         if own_plateau:
             target, high_target = 2 * low_plateau.mean(axis=-1), 2 * high_plateau.mean(axis=-1)
         top = samples_needed(high.n, high_risk, high_target, rng)
         bottom = samples_needed(low.n, low_risk, target, rng)
-        return np.stack([top / bottom, bottom / top], axis=-1)
+        nearest = np.clip(top, *high.n[[0, -1]]) / np.clip(bottom, *low.n[[0, -1]])
+        least = np.minimum(top, high.n[-1]) / np.maximum(bottom, low.n[0])
+        most = np.maximum(top, high.n[0]) / np.minimum(bottom, low.n[-1])
+        return np.stack([nearest, least, most], axis=-1)
 
     goals = {
         "same_target": f"a common target, {NEAR_PLATEAU:g} Var f* above the lowest φ's plateau"
@@ -197,9 +200,8 @@ def _claim_correlation_helps(findings: Findings, sweep: list[Series]) -> None:
     for key, goal in goals.items():
         statistic = partial(needed, own_plateau=key == "own_plateau")
         found = estimates.bootstrap(statistic, *samples, crossing=True).positive()
-        ratio, inverse = (
-            estimates.Estimate(*each, found.decisive) for each in zip(*found[:3], strict=True)
-        )
+        ratio = estimates.Estimate(found.value[0], found.low[1], found.high[2], found.decisive)
+        inverse = ratio._replace(value=1 / ratio.value, low=1 / ratio.high, high=1 / ratio.low)
         findings.claim(
             f"correlation_helps_{key}",
             "Poster, finding 3",
@@ -223,11 +225,12 @@ def _claim_hard_threshold(findings: Findings, sweep: list[Series]) -> None:
             risk: Array, plateau: Array, series: Series = series, rng: Generator = None
         ) -> Array:
             target = 2 * plateau.mean(axis=-1) if has_plateau(series) else RECOVERED
-            return samples_needed(series.n, risk, target, rng) / series.model.hard_threshold
+            return samples_needed(series.n, risk, target, rng)
 
         goal = f"risk {RECOVERED:g} Var f*" if exact else "twice the plateau"
         samples = relative_risk(series), relative_plateau(series)
-        ratio = estimates.bootstrap(needed, *samples, crossing=True).positive()
+        found = estimates.bootstrap(needed, *samples, crossing=True).on_grid(series.n)
+        ratio = found.over(model.hard_threshold)
         findings.claim(
             "hard_threshold",
             "Poster, finding 4",

@@ -45,14 +45,13 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
         near = (series.n >= n_c / 2) & (series.n <= 2 * n_c)
         near |= ~near.any()
         origins = [runs for runs, shown in zip(series.runs, near, strict=True) if shown]
-        panel.add(
-            series.n[near] / n_c, estimates.share(recovered[near]), _width(series), origin=origins
-        )
+        shares, mark = estimates.share(recovered[near]), "curve" if near.sum() > 3 else "dots"
+        panel.add(series.n[near] / n_c, shares, _width(series), mark=mark, origin=origins)
         panel.add(1, np.nan, "", "n_c of (1)", mark="threshold")
         half = estimates.bootstrap(
             partial(critical_n, series.n, rate=0.5), recovered, crossing=True
         )
-        found[series] = half.positive().over(n_c).only_if(series.all_finished)
+        found[series] = half.on_grid(series.n).over(n_c).only_if(series.all_finished)
         _claims(findings, series, found[series])
 
     for x_name, other in (("width_ratio", "d"), ("d", "width_ratio")):

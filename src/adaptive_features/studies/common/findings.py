@@ -34,6 +34,7 @@ class Findings:
         self.rows: list[Json] = []
         self.claims: list[Json] = []
         self._used: set[Runs] = set()
+        self.failed_runs_are = "left out"
 
     def panel(self, title: str, x_name: str, y_name: str) -> "Panel":
         """The names pick the axes' labels and scales. Panels are laid out in order of first use."""
@@ -106,9 +107,8 @@ class Findings:
         if not self.rows:
             raise UserError("these experiments hold nothing that this kind of figure draws")
         counts = _count(self._used)
-        note = "{runs:,} runs: {stuck:,} stuck (kept), {failed:,} failed (left out).".format(
-            **counts
-        )
+        note = "{runs:,} runs: {stuck:,} stuck (kept), {failed:,} failed".format(**counts)
+        note += f" ({self.failed_runs_are})."
         methods = {runs.series.method for runs in self._used if not runs.series.has_own_loop}
         if methods:
             named = sorted(methods - {"flow"}) + ["gradient flow"] * ("flow" in methods)
@@ -141,7 +141,7 @@ class Panel:
         """`series` picks the colour and `line` the dashes. A list of origins has one for each x.
 
         `mark` is curve (with a band), whiskers (with a few bars), points, dots (unjoined),
-        horizontal, vertical, threshold, beyond (the top of the axis) or cell (of a heat map).
+        horizontal, vertical, threshold, beyond or below (off the axis), or cell (of a heat map).
         `further` columns hold one value for all these rows.
         """
         values = (y.value, y.low, y.high) if isinstance(y, Estimate) else (y, np.nan, np.nan)
