@@ -10,14 +10,16 @@ experiments:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 1000, 4000, 16000]
-    runs: 200
+    runs: 120
+    block: 120
     coupled: true
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
   single_index:
     model: single_index
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
-    runs: 200
+    runs: 500
+    block: 250
     coupled: true
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
     save: [coefficients]
@@ -25,7 +27,7 @@ experiments:
     model: single_index
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
-    runs: 200
+    runs: 100
     coupled: true
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5, start: common}
   # Coefficient paths of the cosine models are large, so these two stop at n = 4000.
@@ -43,7 +45,7 @@ experiments:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 1000, 4000]
-    runs: 300
+    runs: 200
     coupled: true
     time: {points: 10}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
@@ -89,13 +91,13 @@ experiments:
     <<: *stopping
     runs: 20
     time: {start: 60, points: 40}
-    parameters: {p: 2, q: 3, gamma: 2, c: 15, tail: sampled}
+    parameters: {p: 2, q: 3, gamma: 2, c: 12, tail: sampled}
   # The grid of Li and Lin (2024), appendix C.
   published_rates:
     model: diagonal
     losses: [sequence]
     n: [2000, 2500, 3000, 3500, 4000]
-    runs: 100
+    runs: 60
     time: {start: 10, points: 20}
     parameters: {p: [1, 3], q: [1, 1.5, 2], gamma: 2, c: 7, tail: sampled}
 
@@ -118,7 +120,7 @@ experiments:
     model: diagonal
     losses: [empirical]
     n: [250, 500, 1000, 2000, 4000, 8000]
-    runs: 30
+    runs: 20
     time: {start: 2, points: 120}
     parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1, 2]}
   depth_sequence:
@@ -248,7 +250,7 @@ experiments:
     n: [10, 20, 40, 60, 80, 100, 120, 140, 160, 182, 210, 300, 500, 1000, 2000]
     runs: 10
     time: {points: 1}
-    parameters: {d: 20, m_star: 12, r: [2, 4, 8, 20], phi: [0, 0.3, 0.5, 0.8]}
+    parameters: {d: 20, m_star: 12, r: [2, 4, 8, 20], phi: [0, 0.5, 0.8]}
   quadratic_plateau:
     model: quadratic
     losses: [population]
