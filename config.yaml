@@ -10,8 +10,7 @@ experiments:
     model: diagonal
     losses: [empirical, sequence]
     n: [250, 1000, 4000, 16000]
-    runs: 120
-    block: 120
+    runs: 200
     coupled: true
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1, c: 4}
   single_index:
