@@ -96,7 +96,7 @@ experiments:
     model: diagonal
     losses: [sequence]
     n: [2000, 2500, 3000, 3500, 4000]
-    runs: 60
+    runs: 100
     time: {start: 10, points: 20}
     parameters: {p: [1, 3], q: [1, 1.5, 2], gamma: 2, c: 7, tail: sampled}
 

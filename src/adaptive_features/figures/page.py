@@ -127,8 +127,10 @@ def _build(
                 across = _columns_that_fit(list(entries), room)
                 strip = figure.add_subplot(grid[2 * row + 1, place])
                 strip.set_axis_off()
+                overhangs = max(map(_length, entries)) + _HANDLE_CHARACTERS > room
+                side = "right" if overhangs and (merged or place == columns - 1) else "center"
                 legend = add_legend(
-                    strip, entries, loc="upper center", ncols=across, borderaxespad=0, borderpad=0
+                    strip, entries, loc=f"upper {side}", ncols=across, borderaxespad=0, borderpad=0
                 )
                 legend.set_in_layout(False)
                 lines = max(lines, math.ceil(len(entries) / across))

@@ -16,7 +16,7 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 def with_scale(axis: Quantity, values: pd.Series) -> Quantity:
     """Positive values that span a factor of 8 get a logarithmic axis, unless one is stated."""
-    if axis.scale == "signed" and values.min() > 0:
+    if axis.scale == "signed" and values.min() > 1e-9 * values.max() > 0:  # above rounding
         return axis._replace(scale="log")
     if axis.scale != "auto":
         return axis

@@ -74,6 +74,6 @@ def add_oracle_risk(
     curve = stacked(estimates.bootstrap(least_mean, each) for each in risks)
     # The best time may lie beyond the last recorded one, and then this is only an upper bound.
     unbracketed = np.any(risks.mean(axis=-1).argmin(axis=-1) == risks.shape[1] - 1)
-    label = join(with_slope(label, slope), "still falling at the end" * bool(unbracketed))
+    label = join(with_slope(label, slope), "still falling" * bool(unbracketed))
     panel.add(series.n, curve, label, mark=mark, origin=series.runs)
     return label, curve, slope
