@@ -14,6 +14,7 @@ rule simulate:
     conda:
         "../../envs/environment.yaml"
     threads: plan.threads
+    priority: plan.priority
     resources:
         **plan.slurm,
         mem_mb=plan.mem_mb,
@@ -38,6 +39,7 @@ rule analyse:
     conda:
         "../../envs/environment.yaml"
     threads: plan.threads
+    priority: plan.priority
     resources:
         **plan.slurm,
         mem_mb=plan.mem_mb,
@@ -57,6 +59,7 @@ rule draw:
         update(expand(plan.at("cache/figures/{{kind}}_{{key}}.{suffix}"), suffix=plan.formats)),
     log:
         plan.at("logs/draw/{kind}_{key}.log"),
+    priority: plan.priority
     localrule: True
     conda:
         "../../envs/environment.yaml"

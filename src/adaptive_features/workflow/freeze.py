@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from adaptive_features.core.model import Model
 from adaptive_features.models import built_in_modules
 from adaptive_features.models.own.user_code import plain_search_path
 from adaptive_features.store.files import checksum, replacing
@@ -35,14 +36,18 @@ def freeze(work: Work) -> Path:
     _stamp(store.root / STAMPS / "report", due=not is_published(store, publication))
     _stamp(store.root / STAMPS / "damage", due=True)
 
-    jobs = {}
+    jobs, to_compile = {}, _to_compile(work)
     for job in work.jobs:
         damaged = any(path in work.missing and store.exists(path) for path in job.outputs)
         requests = _requests(job, execution, lanes.get(job.owner, 0))
-        jobs[key_of(job.outputs[0])] = vars(job) | requests | {"damaged": damaged}
+        # Jobs without kernels go first, so that they run while the others' kernels compile.
+        model = work.sweeps[job.owner].source.name if job.stage == "simulate" else None
+        wait = 1 + list(to_compile).index(model) if model in to_compile else 0
+        jobs[key_of(job.outputs[0])] = vars(job) | requests | {"damaged": damaged, "wait": wait}
     frozen = {
         "jobs": jobs,
         "contexts": work.contexts(),
+        "to_compile": list(to_compile.values()),
         "copies": copies,
         "publication": publication,
         "execution": execution.model_dump(exclude_none=True),
@@ -55,6 +60,17 @@ def freeze(work: Work) -> Path:
     with replacing(file) as temporary:
         temporary.write_text(json.dumps(frozen), encoding="utf-8")
     return file
+
+
+def _to_compile(work: Work) -> dict[str, str]:
+    """The key of one missing trajectory for each built-in model that has kernels."""
+    return {
+        sweep.source.name: key_of(each.path)
+        for sweep in work.sweeps.values()
+        if not sweep.source.file and sweep.model_class.compile is not Model.compile
+        for each in sweep.trajectories
+        if each.path in work.missing
+    }
 
 
 def key_of(path: str) -> str:

@@ -10,6 +10,7 @@ import gc
 import os
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -61,6 +62,12 @@ def serve(plan: Path, listener: socket.socket) -> None:
     from adaptive_features.workflow.stages import Stages
 
     stages, children = Stages(plan, threads=1), set[int]()
+    if not (compiler := os.fork()):
+        try:
+            listener.close()
+            stages.compile_ahead()
+        finally:  # a job meets any error again, and reports it
+            os._exit(0)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
         request, (log,), _, _ = socket.recv_fds(connection, 4096, 1)
@@ -80,7 +87,8 @@ def serve(plan: Path, listener: socket.socket) -> None:
         os.close(log)
         connection.close()
         children = {each for each in children if not os.waitpid(each, os.WNOHANG)[0]} | {child}
-    for child in children:
+    os.kill(compiler, signal.SIGKILL)
+    for child in (*children, compiler):
         os.waitpid(child, 0)
 
 

@@ -12,6 +12,7 @@ import platform
 import resource
 import shutil
 import sys
+import time
 import traceback
 from contextlib import nullcontext, suppress
 from importlib import import_module
@@ -39,7 +40,7 @@ class Stages:
     def __init__(self, file: Path, threads: int) -> None:
         self.file, self.store = file, Store(file.parents[3])
         self.plan = json.loads(file.read_bytes())
-        self.compiled: set[str] = set()
+        self.compiled: set[Path] = set()
         gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
         os.chdir(self.plan["folder"])
         sys.path[:] = self.plan["search_path"]
@@ -57,25 +58,47 @@ class Stages:
         if stage == "draw":
             import_module("adaptive_features.figures.page").load_fonts()
         elif stage in ("simulate", "analyse"):
-            from adaptive_features.models import ModelSource
             from adaptive_features.store.blocks import load_libraries
 
             load_libraries()
             job = self.plan["jobs"][key]
             if stage == "analyse":
                 import_module(f"adaptive_features.studies.{job['task']['kind']}")
-            elif not (source := self.plan["contexts"][job["owner"]]["source"])["file"]:
-                self._compile(ModelSource(**source).load()(**job["task"]["cell"]["model"]))
+            elif (model := self._built_in(key)) and self._compiled_mark(model).exists():
+                self._compile(model)  # which now only loads
+
+    def compile_ahead(self) -> None:
+        for key in self.plan["to_compile"]:
+            self._compile(self._built_in(key))
+
+    def _built_in(self, key: str) -> Any:
+        from adaptive_features.models import ModelSource
+
+        job = self.plan["jobs"][key]
+        source = self.plan["contexts"][job["owner"]]["source"]
+        return not source["file"] and ModelSource(**source).load()(**job["task"]["cell"]["model"])
+
+    def _compiled_mark(self, model: Any) -> Path:
+        """numba keeps a copy for each kind of processor, so a mark holds for one machine."""
+        return self.file.with_name(f"compiled-{type(model).__name__}-{platform.node()}")
 
     def _compile(self, model: Any) -> None:
-        """One at a time: numba keeps a copy for each kind of processor, but its writers collide."""
-        if type(model).__name__ not in self.compiled:
-            folder = self.store.root / self.plan["kernels"]
-            folder.mkdir(parents=True, exist_ok=True)
-            with (folder / "lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                model.compile()
-            self.compiled.add(type(model).__name__)
+        """One at a time, since numba's writers collide."""
+        from adaptive_features.core.model import Model
+
+        mark, folder = self._compiled_mark(model), self.store.root / self.plan["kernels"]
+        if mark in self.compiled or type(model).compile is Model.compile:
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "lock").open("a") as lock:
+            while not mark.exists():
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.05)
+            model.compile()
+            mark.touch()
+        self.compiled.add(mark)
 
     def simulate(self, job: Json) -> None:
         from adaptive_features.core.simulation import Cell

@@ -103,6 +103,9 @@ class Wiring:
         """A group has one turn to give, so it asks for one job's cores and memory."""
         return int(self.group(wildcards) is not None)
 
+    def priority(self, wildcards: Any) -> int:
+        return 100 - self._job(wildcards)["wait"]
+
     def attempt(self, wildcards: Any, attempt: int) -> int:
         return attempt
 

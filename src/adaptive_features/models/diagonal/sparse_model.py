@@ -1,5 +1,6 @@
 """Φ_θ(x) = (θ_j x_j): the sparse mean (10), and linear regression (section 3.1.1)."""
 
+import itertools
 import math
 from collections.abc import Collection
 
@@ -67,28 +68,32 @@ class Sparse(Model):
 class LinearSamples(Objective):
     """The empirical loss of f(x) = ⟨w, x⟩."""
 
-    def __init__(self, x: Array, y: Array) -> None:
+    def __init__(self, x: Array, y: Array, *, alternates: bool = False) -> None:
         self.x, self.y, self.samples = x, y, len(y)
+        # A pass that starts where the last one ended finds those rows still in the cache.
+        self.backwards = itertools.cycle((False, alternates))
 
     def within(self, tolerance: float) -> Objective:
-        """Reading X is the whole cost, and rounding it moves the path by about 1e-8."""
-        return LinearSamples(self.x.astype(np.float32), self.y) if tolerance > 2e-8 else self
+        """Reading X is the whole cost, and single precision moves the path by about 1e-7."""
+        x = self.x.astype(np.float32) if tolerance > 1e-7 else self.x
+        return LinearSamples(x, self.y, alternates=True)
 
     def batch_descent(self, f: Array, batch: Array) -> Array:
-        return _correlate_residuals(self.x[batch], self.y[batch], f)
+        return _correlate_residuals(self.x[batch], self.y[batch], f, False)
 
     def descent(self, f: Array) -> Array:
-        return _correlate_residuals(self.x, self.y, f)
+        return _correlate_residuals(self.x, self.y, f, next(self.backwards))
 
     def loss(self, f: Array) -> float:
         return 0.5 * np.mean((self.y - self.x @ f) ** 2)
 
 
 @kernel
-def _correlate_residuals(x: Array, y: Array, w: Array) -> Array:
-    """Xᵀ(y − Xw)/n in one pass over X."""
-    descent, grouped = np.zeros(w.size), y.size - y.size % 4
-    for i in range(0, grouped, 4):
+def _correlate_residuals(x: Array, y: Array, w: Array, backwards: bool) -> Array:
+    """Xᵀ(y − Xw)/n in one pass over X. The sum over rows is double, so their order is harmless."""
+    descent, w, grouped = np.zeros(w.size), w.astype(x.dtype), y.size - y.size % 4
+    for done in range(0, grouped, 4):
+        i = grouped - 4 - done if backwards else done
         _add_four_rows(descent, x[i : i + 4], y[i : i + 4], w)
     for i in range(grouped, y.size):
         add_scaled(descent, y[i] - dot(x[i], w), x[i])
@@ -98,14 +103,13 @@ def _correlate_residuals(x: Array, y: Array, w: Array) -> Array:
 @kernel
 def _add_four_rows(descent: Array, x: Array, y: Array, w: Array) -> None:
     """Four rows share each visit to w and to the sum, which is nearly twice as fast as one."""
-    a, b, c, d = x[0], x[1], x[2], x[3]
-    fit_a = fit_b = fit_c = fit_d = 0.0
+    a, b, c, d, like_x = x[0], x[1], x[2], x[3], x.dtype.type
+    fit_a = fit_b = fit_c = fit_d = like_x(0)
     for j in range(w.size):
         fit_a += a[j] * w[j]
         fit_b += b[j] * w[j]
         fit_c += c[j] * w[j]
         fit_d += d[j] * w[j]
-    like_x = x.dtype.type  # so that only the sum of the four is converted
     miss_a, miss_b = like_x(y[0] - fit_a), like_x(y[1] - fit_b)
     miss_c, miss_d = like_x(y[2] - fit_c), like_x(y[3] - fit_d)
     for j in range(w.size):
