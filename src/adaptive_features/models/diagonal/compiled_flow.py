@@ -19,6 +19,47 @@ def _gain(s: float, lam: float, depth: int, b0: float) -> float:
 
 
 @kernel
+def predictors(states: Array, lam: Array, depth: int, b0: float) -> Array:
+    f = np.empty(states.shape)
+    for i in range(states.shape[0]):
+        if depth == 0:  # apart, so that it vectorises
+            for j in range(lam.size):
+                f[i, j] = lam[j] * states[i, j] * math.sqrt(1 + states[i, j] * states[i, j])
+        else:
+            for j in range(lam.size):
+                f[i, j] = lam[j] * states[i, j] * _gain(states[i, j], lam[j], depth, b0)
+    return f
+
+
+def shallow_states(times: Array, z: Array, lam: Array) -> Array:
+    """At depth 0 under the sequence loss, m = (θ + |β|)²/λ − 1 solves a Riccati equation.
+
+    This form of its solution never cancels.
+    """
+    a = 2 * np.abs(z)
+    rate = np.hypot(a, lam)
+    steady, fading = lam * (1 + lam / (rate + a)), a * (1 + a / (rate + lam))
+    # x = e^(rate·t) − 1, which is capped where m has long settled.
+    x = np.outer(times, rate)
+    np.expm1(np.minimum(x, 600, out=x) if x[-1].max(initial=0) > 600 else x, out=x)
+    _turn_into_states(x, z, steady, fading)
+    return x
+
+
+def compile_closed_form() -> None:
+    ones = np.ones(2)
+    predictors(shallow_states(ones, ones, ones), ones, 0, 1.0)
+
+
+@kernel
+def _turn_into_states(x: Array, z: Array, steady: Array, fading: Array) -> None:
+    for i in range(x.shape[0]):
+        for j in range(z.size):
+            half = 2 * z[j] * x[i, j] / (steady[j] * x[i, j] + (steady[j] + fading[j]))
+            x[i, j] = half / math.sqrt(1 + 2 * abs(half))
+
+
+@kernel
 def _coupled_velocity(state: Array, arguments: Any, out: Array) -> None:
     lam, depth, b0, gram, correlations, minus_f, gains = arguments
     for j in range(state.size):

@@ -8,6 +8,7 @@ from pydantic import Field
 from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
+from adaptive_features.models.diagonal.compiled_flow import compile_closed_form
 from adaptive_features.models.diagonal.flow import DiagonalFlow
 from adaptive_features.models.diagonal.regression import CosineModel
 
@@ -58,3 +59,4 @@ class Diagonal(CosineModel):
         small = Diagonal(J=2, cut_truth=True, depth=1)
         for loss in ("sequence", "empirical"):
             small.flow(loss, 9, Streams(0, loss, 9, 0)).solve(np.arange(2.0), 1e-3)
+        compile_closed_form()

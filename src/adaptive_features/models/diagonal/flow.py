@@ -10,7 +10,12 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import Spectrum
-from adaptive_features.models.diagonal.compiled_flow import follow_coupled, follow_each
+from adaptive_features.models.diagonal.compiled_flow import (
+    follow_coupled,
+    follow_each,
+    predictors,
+    shallow_states,
+)
 from adaptive_features.models.diagonal.fixed_basis import Coordinates, FixedBasisFlow
 from adaptive_features.models.diagonal.objectives import Objective, Sequence
 from adaptive_features.training.flow.integrator import Head
@@ -36,7 +41,8 @@ class DiagonalFlow(FixedBasisFlow):
         return self.lam * self._gain_squared(states)
 
     def coefficients(self, states: Array) -> Array:
-        return self.lam * states * np.sqrt(self._gain_squared(states))
+        rows = np.ascontiguousarray(states).reshape(-1, len(self.lam))
+        return predictors(rows, self.lam, self.depth, float(self.b0)).reshape(states.shape)
 
     def velocity(self, state: Array) -> Array:
         gain = np.sqrt(self._gain_squared(state))
@@ -68,22 +74,11 @@ class DiagonalFlow(FixedBasisFlow):
                 if follow_each(states, times, tolerance, atol, *layers, self.objective.z)
                 else None
             )
-        # m = (θ + |β|)²/λ − 1 solves a Riccati equation. This form of its solution never cancels.
         moving = np.flatnonzero(self.objective.z)
-        z, lam, states = (
-            self.objective.z[moving],
-            self.lam[moving],
-            np.zeros((len(times), len(self.lam))),
-        )
-        a = np.abs(z)
-        rate = np.hypot(2 * a, lam)
-        steady, fading = lam * (1 + lam / (rate + 2 * a)), 2 * a * (1 + 2 * a / (rate + lam))
-        # With x = e^(rate·t) − 1, which is capped where m has long settled.
-        x = np.expm1(np.minimum(np.outer(times, rate), 600))
-        m = 4 * a * x / (steady * x + (steady + fading))
-        moved = np.sign(z) / 2 * m / np.sqrt(1 + m)
+        moved = shallow_states(times, self.objective.z[moving], self.lam[moving])
         if len(moving) == len(self.lam):
             return moved
+        states = np.zeros((len(times), len(self.lam)))
         states[:, moving] = moved
         return states
 

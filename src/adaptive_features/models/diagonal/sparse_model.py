@@ -13,6 +13,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
+from adaptive_features.models.diagonal.compiled_flow import compile_closed_form
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.flow import DiagonalFlow
 from adaptive_features.models.diagonal.objectives import Objective, sequence_objective
@@ -63,6 +64,7 @@ class Sparse(Model):
 
     def compile(self) -> None:
         LinearSamples(np.ones((2, 2)), np.ones(2)).within(1).descent(np.ones(2))
+        compile_closed_form()
 
 
 class LinearSamples(Objective):
