@@ -10,7 +10,7 @@ from adaptive_features.statistics.verdicts import INCONCLUSIVE
 
 if __name__ == "__main__":
     first, second = (pd.read_csv(f"{each}/claims.csv", index_col="id") for each in sys.argv[1:])
-    verdicts = pd.concat([first["verdict"], second["verdict"]], axis=1, join="inner", keys="ab")
+    verdicts = pd.concat({"a": first["verdict"], "b": second["verdict"]}, axis=1, join="inner")
     changed = verdicts[verdicts["a"] != verdicts["b"]]
     print(changed.to_string())
     row = {

@@ -155,7 +155,8 @@ def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> 
     elif mark in ("points", "dots") or (mark in _JOINED and len(part) == 1):
         look |= {"marker": "o", "markersize": 2.6, "linestyle": ""} if mark == "dots" else {}
         shown = np.isfinite(y) & ((y > 0) | (ax.get_yscale() != "log"))
-        ax.plot(x[shown], y[shown], "o", color=colour, markersize=2.6, clip_on=False)
+        # Unclipped and empty, they would stretch the layout to the page's corner.
+        ax.plot(x[shown], y[shown], "o", color=colour, ms=2.6, clip_on=False, in_layout=False)
         ax.vlines(x[shown], low[shown], high[shown], color=colour, linewidth=0.8)
         left, right = (np.clip(part[end].to_numpy(), *ax.get_xlim()) for end in ("x_low", "x_high"))
         ax.hlines(y[shown], left[shown], right[shown], color=colour, linewidth=0.8)
