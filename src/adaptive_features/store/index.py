@@ -50,7 +50,7 @@ class _Index(BaseModel):
 def read_index(root: Path) -> Json:
     """Empty if it is missing or damaged. Another program's file, or a newer format, is an error."""
     if "\\" in str(root.absolute()):
-        raise UserError(f"NetCDF reads the backslash in {root} as a slash: choose another folder")
+        raise UserError(f"NetCDF misreads a backslash, and {root} has one: choose another folder")
     path = root / "index.json"
     index = read_json(path)
     if index and "afp_format_version" not in index:
