@@ -65,7 +65,8 @@ def largest_change(base, refined, runs, redrawn):
 
 
 def check(name, at, cell, runs):
-    cell, sample = replace(cell, save=()), range(max(2, min(runs, SAMPLE)))
+    # Coupling keeps the law, but its draws change with the truncation.
+    cell, sample = replace(cell, save=(), coupled=False), range(max(2, min(runs, SAMPLE)))
     base, rows = simulate_block(cell, sample), []
     where = " ".join(f"{key}={value}" for key, value in at.items()).removeprefix("loss=")
     for kind, refined, redrawn in refinements(cell):

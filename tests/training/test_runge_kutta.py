@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import adaptive_features as af
 from adaptive_features.core.compiled import kernel
 from adaptive_features.training.flow.integrator import integrate
 from adaptive_features.training.flow.runge_kutta import runge_kutta
@@ -33,3 +34,13 @@ def test_logistic_growth_with_and_without_stiffness(tolerance, fastest, hands_ov
     assert_allclose(
         path.states, 1 / (1 + 99 * np.exp(-np.outer(times, rates))), rtol=50 * tolerance
     )
+
+
+def test_a_flow_that_is_handed_over_at_rest_still_finishes():
+    model = af.SingleIndex(d=64, degree=1, sigma=1, start="common")
+    late, early = (
+        af.simulate(model, loss="sequence", n=512, runs=22, time={"stop": stop, "points": 1})
+        for stop in (1e5, 1e3)
+    )
+    assert (late.status == "ok").all()
+    assert_allclose(late.risk, early.risk, rtol=1e-4)

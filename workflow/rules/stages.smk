@@ -9,12 +9,12 @@ rule simulate:
         update(plan.at("trajectories/{model}/{loss}/n{n}/seeds{seeds}_{key}.nc")),
     log:
         plan.at("logs/simulate/{model}-{loss}-n{n}-seeds{seeds}_{key}.log"),
+    priority: plan.priority
     group:
         plan.group
     conda:
         "../../envs/environment.yaml"
     threads: plan.threads
-    priority: plan.priority
     resources:
         **plan.slurm,
         mem_mb=plan.mem_mb,
@@ -36,10 +36,10 @@ rule analyse:
         update(plan.at("cache/tables/{kind}_{key}.json")),
     log:
         plan.at("logs/analyse/{kind}_{key}.log"),
+    priority: plan.priority
     conda:
         "../../envs/environment.yaml"
     threads: plan.threads
-    priority: plan.priority
     resources:
         **plan.slurm,
         mem_mb=plan.mem_mb,

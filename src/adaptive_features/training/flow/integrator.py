@@ -6,6 +6,7 @@ A coupled flow too large for any Jacobian matrix gets a Chebyshev method, behind
 import itertools
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.integrate import ode
@@ -73,6 +74,14 @@ def integrate(
                 state = solver.integrate(time)
             except _Exhausted as exhausted:
                 return _failure(states, *exhausted.args)
+            if head and not solver.successful():
+                # Handed a flow that is already at rest, LSODA may never notice that it is stiff.
+                settings: dict[str, Any] = {
+                    "jacobian": jacobian,
+                    "diagonal": diagonal,
+                    "stop": stop,
+                }
+                return integrate(velocity, start, times, rtol=rtol, atol=atol, **settings)
             if not solver.successful():
                 return _failure(states, state)
             if time == times[step]:
