@@ -67,7 +67,7 @@ def test_a_code_change_reruns_what_imports_it(project):
     text = reworded.read_text().replace("is too small for", "will not do for")
     reworded.write_text(text.replace("Non-parametric", "Nonparametric") + "# A comment\n")
     assert due_after_editing("figures/style.py", "models/directional/noise_field.py") == [0, 0, 2]
-    assert due_after_editing("models/diagonal/cosine.py") == [1, 1, 2]
+    assert due_after_editing("models/diagonal/fixed_model.py") == [1, 1, 2]
     assert [path.split("/")[1] for path in project.simulated_by_run()] == ["fixed"]
     assert due_after_editing("models/diagonal/objectives.py") == [2, 2, 2]
 
