@@ -9,6 +9,7 @@ from adaptive_features.core.fem import Spectrum, merge_ties
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.quadratic import flow as quadratic_flow
 from adaptive_features.models.quadratic import theory
+from adaptive_features.models.quadratic.losses import SampleLoss
 
 ENDS = {"points": 1}
 
@@ -154,3 +155,16 @@ def test_the_statistical_dimension_is_that_of_a_sampled_cone(d, m):
         distances.append(inside + 2 * np.sum(g[m:, :m] ** 2) + outside)
     expected = np.mean(distances, axis=0).min()
     assert theory.trace_minimisation_threshold(d, m) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("n", [1, 64, 65, 2100])
+@pytest.mark.parametrize(("d", "r"), [(5, 2), (130, 125)])
+def test_the_tiled_gradient_is_the_literal_one(n, d, r):
+    rng = np.random.default_rng(n)
+    x, y, factor = (rng.standard_normal(shape) for shape in ((n, d), n, (d, r)))
+    residuals = np.sum((x @ factor) ** 2, axis=1) - y
+    expected = (x.T * residuals) @ x @ factor / n
+    for batch in (None, rng.permutation(n)):
+        loss, pulled = SampleLoss(x, y).at_factor(factor, batch)
+        assert loss == pytest.approx(np.mean(residuals**2) / 2)
+        np.testing.assert_allclose(pulled, expected, atol=1e-11 * np.abs(expected).max())

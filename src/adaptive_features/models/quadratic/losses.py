@@ -10,6 +10,8 @@ from adaptive_features.models.quadratic.theory import flatten, triangle
 
 # Up to this many multiplications, OpenBLAS multiplies without first copying both matrices.
 SMALL_PRODUCT = 1_000_000
+THIN_TILE = 64  # samples in one such product
+AT_ONCE = 1024  # samples that the second product still finds in the cache
 
 
 class MatrixLoss(ABC):
@@ -58,8 +60,8 @@ class SampleLoss(MatrixLoss):
     """(1/2n) Σ (x_iᵀAx_i − y_i)²."""
 
     def __init__(self, x: Array, y: Array, precision: type = np.float64) -> None:
-        self.x, self.y, self.samples = x, y, len(y)
-        self.rounded: Array = x.astype(precision, copy=False)
+        self.x, self.y, self.samples, self.precision = x, y, len(y), precision
+        self.tiled: dict[int, list[tuple[Array, Array]]] = {}
 
     @cached_property
     def x_over_n(self) -> Array:
@@ -67,17 +69,34 @@ class SampleLoss(MatrixLoss):
 
     def at_factor(self, factor: Array, batch: Array | None) -> tuple[float, Array]:
         """Two matrix products, in the precision that was asked for."""
-        x, y = (self.rounded, self.y) if batch is None else (self.rounded[batch], self.y[batch])
-        squares, total, factor = 0.0, np.zeros(factor.shape), factor.astype(x.dtype)
-        # A few samples at once, so that the second product finds them in the cache.
-        size = SMALL_PRODUCT // factor.size if 96 * factor.size < SMALL_PRODUCT else 1024
-        for first in range(0, len(y), size):
-            tile = x[first : first + size]
-            hidden = tile @ factor
-            residuals = np.einsum("ij,ij->i", hidden, hidden) - y[first : first + size]
-            hidden *= residuals.astype(x.dtype)[:, None]
-            squares, total = squares + residuals @ residuals, total + tile.T @ hidden
-        return squares / (2 * len(y)), total / len(y)
+        if batch is None:
+            tile = THIN_TILE if THIN_TILE * factor.size < SMALL_PRODUCT else AT_ONCE
+            pieces, count = self._pieces(min(tile, self.samples)), self.samples
+        else:
+            columns: Array = self.x[batch].T.astype(self.precision)
+            pieces, count = [(columns[None], self.y[batch])], len(batch)
+        squares, total = 0.0, np.zeros(factor.shape)
+        rows: Array = np.ascontiguousarray(factor.T, dtype=self.precision)
+        for tiles, y in pieces:
+            hidden = rows @ tiles
+            residuals = np.einsum("tji,tji->ti", hidden, hidden) - y
+            hidden *= residuals.astype(self.precision)[:, None]
+            squares += np.vdot(residuals, residuals)
+            total += (tiles @ hidden.mT).sum(axis=0)
+        return squares / (2 * count), total / count
+
+    def _pieces(self, tile: int) -> list[tuple[Array, Array]]:
+        """Stacks of tiles with a sample in each column, so that vectors are full at any rank."""
+        if tile not in self.tiled:
+            padding, stack = (0, -self.samples % tile), AT_ONCE // tile  # zeros add nothing
+            x: Array = np.pad(self.x.astype(self.precision, copy=False), (padding, (0, 0)))
+            tiles = np.ascontiguousarray(x.reshape(-1, tile, x.shape[1]).mT)
+            y = np.pad(self.y, padding).reshape(-1, tile)
+            self.tiled[tile] = [
+                (tiles[first : first + stack], y[first : first + stack])
+                for first in range(0, len(y), stack)
+            ]
+        return self.tiled[tile]
 
     def residuals(self, matrix: Array) -> Array:
         return np.vecdot(self.x @ matrix, self.x) - self.y
