@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import os
 import re
 import threading
 
@@ -59,3 +60,9 @@ def test_a_users_environment_changes_nothing(project):
     assert (project.folder / "a {c}/figures/日本.png").is_file() and "no glyph" in output
     assert "backslash" in project.afp("run", "--out", "a\\b", succeeds=False)
     assert "GREEK SMALL LETTER SIGMA" in project.afp("list", program=list(AFP))
+
+
+def test_a_local_job_gets_the_threads_that_were_asked_for(project):
+    project.configure({"a": experiment(model="probe.py", n=50)}, execution={"threads": 2})
+    project.afp("run", "--cores", "2")
+    assert int(project.probe(50)[2]) == min(2, len(os.sched_getaffinity(0)))

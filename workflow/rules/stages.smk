@@ -24,7 +24,7 @@ rule simulate:
     params:
         job=plan.command,
     shell:
-        "{params.job} simulate {wildcards.key} {resources.attempt} >{log:q} 2>&1"
+        "{params.job} {threads} simulate {wildcards.key} {resources.attempt} >{log:q} 2>&1"
 
 
 rule analyse:
@@ -48,7 +48,7 @@ rule analyse:
     params:
         job=plan.command,
     shell:
-        "{params.job} analyse {wildcards.key} {resources.attempt} >{log:q} 2>&1"
+        "{params.job} {threads} analyse {wildcards.key} {resources.attempt} >{log:q} 2>&1"
 
 
 rule draw:
@@ -66,7 +66,7 @@ rule draw:
     params:
         job=plan.command,
     shell:
-        "{params.job} draw {wildcards.key} 1 >{log:q} 2>&1"
+        "{params.job} {threads} draw {wildcards.key} 1 >{log:q} 2>&1"
 
 
 rule publish:
@@ -87,7 +87,7 @@ rule publish:
         job=plan.command,
         caption=plan.caption,
     shell:
-        "{params.job} publish {wildcards.name:q} 1 >{log:q} 2>&1"
+        "{params.job} {threads} publish {wildcards.name:q} 1 >{log:q} 2>&1"
 
 
 rule summarise:
@@ -109,4 +109,4 @@ rule summarise:
     params:
         job=plan.command,
     shell:
-        "{params.job} summarise all 1 >{log:q} 2>&1"
+        "{params.job} {threads} summarise all 1 >{log:q} 2>&1"

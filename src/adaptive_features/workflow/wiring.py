@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -116,17 +117,22 @@ class Wiring:
         job = self._job(wildcards)
         return min(job["minutes"] * 2 ** (attempt - 1), job["max_minutes"])
 
-    def command(self, wildcards: Any, threads: int) -> str:
-        """What precedes a job's arguments. As it takes `threads`, a change reruns nothing."""
-        module = ["-P", "-m", "adaptive_features.workflow.stages", str(self.file), str(threads)]
+    def command(self, wildcards: Any, output: Any) -> str:
+        """What precedes a job's arguments. As it takes `output`, a change reruns nothing."""
+        return self._command
+
+    @cached_property
+    def _command(self) -> str:
+        module = ["-P", "-m", "adaptive_features.workflow.stages", str(self.file)]
         if self.in_conda:  # that Python gets this package, and none of its neighbours
             link = self.file.with_name("lib") / _PACKAGE.name
             if not link.exists():
                 link.parent.mkdir(exist_ok=True)
                 link.symlink_to(_PACKAGE)
             return shlex.join(["env", f"PYTHONPATH={link.parent}", "python", *module])
-        if self.socket and threads == 1:
-            return shlex.join([sys.executable, "-I", "-S", str(server.CLIENT), self.socket])
+        if self.socket:
+            client = ["-I", "-S", str(server.CLIENT), self.socket]
+            return shlex.join([sys.executable, *client, *module])
         return shlex.join([sys.executable, *module])
 
 
