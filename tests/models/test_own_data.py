@@ -36,6 +36,8 @@ class Linear(af.LoopModel):
                 result["predictions"] = result["predictions"].T
             if t and self.fault == "nan":
                 result["features"] = np.nan * reference
+            if t and self.fault == "huge":
+                result["predictions"] += 1e8
             noise = np.random.default_rng().random() * (self.fault == "unseeded")
             yield result | {"size": np.sum(beta**2) + noise}
 
@@ -67,6 +69,11 @@ def test_a_loop_and_a_feature_map_agree_on_one_problem():
     assert af.compare(loop, af.simulate(Linear(), replicate=1, **SETTINGS), on="size").distance[-1]
 
 
+def test_a_loop_needs_no_loss_and_names_no_trainer_of_ours():
+    runs = af.simulate(Linear(), n=100, runs=1, time={"stop": 1, "points": 1})
+    assert runs.loss == "empirical" and "own loop" in runs.attrs["training"]
+
+
 def test_runs_share_the_reference_and_never_train_on_it():
     seen = []
 
@@ -88,6 +95,7 @@ def test_runs_share_the_reference_and_never_train_on_it():
         ("early", r"test_own_data.py, line \d+: the loop ended early, after \d of \d"),
         ("shape", r"line \d+: `predictions` must have the shape \(1000, 2\)"),
         ("nan", "diverged"),
+        ("huge", "diverged"),
     ],
 )
 def test_a_broken_loop_fails_its_run_and_says_where(fault, words):
@@ -112,6 +120,7 @@ X, Y = table()
     ("data", "words"),
     [
         ((X[:1050], Y[:1050]), "n=100 is too large.*leaves 50"),
+        ((X[:900], Y[:900]), "Set a smaller N, such as 300"),
         ((X, Y[1:]), "same length"),
         ((X, np.where(np.arange(1500)[:, None] == 7, np.nan, Y)), "labels.*row 7 holds NaN"),
         ((X.astype(str), Y), "inputs.*not text"),

@@ -61,6 +61,39 @@ def test_a_number_that_is_not_finite_is_named(pairs, bad):
             call()
 
 
+def test_one_time_and_single_values_need_no_further_selection(pairs):
+    whole = af.compare(*(pairs.sel(loss=each, n=400) for each in BOTH), on="risk")
+    last = af.compare(*(pairs.sel(loss=[each], n=[400]).isel(step=-1) for each in BOTH), on="risk")
+    assert_allclose([last.distance, last.time], [whole.distance[-1:], whole.time[-1:]])
+    needed = (af.sample_complexity(pairs.sel(loss=each), 0.06).n for each in (BOTH[:1], BOTH[0]))
+    assert_allclose(*needed)
+
+
+def test_a_sweep_of_methods_warns_of_xarrays_keyword_and_failures_are_placed():
+    training = {"method": ["gd", "adam"], "step": 50}
+    settings = {"loss": "sequence", "n": [100, 200], "runs": 2, "time": {"stop": 2000, "points": 1}}
+    with pytest.warns(match="runs failed"), pytest.warns(match=r"sel\(\{'method'"):
+        runs = af.simulate(MODEL, training=training, **settings)
+    with pytest.raises(UserError, match=r"method='gd', n=\[100, 200\]"):
+        af.slope(runs, "risk")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "give `loss`"),
+        ({"loss": "empirical", "training": "adam"}, "give `training` as in"),
+        (
+            {"loss": "empirical", "training": {"method": "sgd", "step": 1, "batch_size": 2}},
+            "batch_size",
+        ),
+    ],
+)
+def test_simulate_names_the_argument_at_fault(settings, words):
+    with pytest.raises(UserError, match=words):
+        af.simulate(MODEL, n=10, **settings)
+
+
 def test_a_slope_is_that_of_the_mean_final_value(pairs):
     found = af.slope(pairs, "risk", against="n")
     for loss in BOTH:

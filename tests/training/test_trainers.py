@@ -157,7 +157,10 @@ def test_single_precision_does_not_move_the_result():
 @every_model
 def test_no_trainer_changes_a_runs_truth_start_or_data(model):
     training = {"method": ["flow", "gd", "sgd", "adam", "lbfgs"], "step": 0.02, "batch": 40}
-    runs = af.simulate(model, loss="empirical", n=40, runs=2, time={"stop": 1}, training=training)
+    with pytest.warns(match="option of xarray's"):
+        runs = af.simulate(
+            model, loss="empirical", n=40, runs=2, time={"stop": 1}, training=training
+        )
     assert_allclose(runs.fem.isel(step=0), np.tile(runs.fem[0, :, 0], (5, 1)), rtol=1e-9)
     assert_allclose(runs.risk.sel(method="gd")[:, -1], runs.risk.sel(method="flow")[:, -1], 0.1)
 

@@ -9,6 +9,8 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import FeatureError, Spectrum
 
+BLOWN_UP = 1e6  # a run whose gradient or predictions have grown this much has diverged
+
 
 @dataclass(frozen=True)
 class Path:
@@ -73,7 +75,7 @@ class Problem(Run):
         return self.loss(parameters), self.gradient(parameters)
 
     def traceable(self) -> tuple[Any, ...] | None:
-        """If JAX can trace it: the loss of (parameters, fixed, x, y), and the last three."""
+        """For JAX: the loss of (parameters in two parts, fixed, x, y), the cut, and those three."""
         return None
 
     def unreduced(self) -> "Problem":

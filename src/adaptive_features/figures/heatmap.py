@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.font_manager import FontProperties
 
+from adaptive_features.core.arrays import Array
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures.labels import verbatim
 from adaptive_features.figures.scales import power_label
@@ -36,23 +37,36 @@ def draw_cells(rows: pd.DataFrame, ax: Axes, every: pd.Series, value: Quantity) 
     for axis, name, (values, _) in ((ax.xaxis, "x", x), (ax.yaxis, "y", y)):
         ticks = dict(zip(rows[name], rows[f"{name}_tick"], strict=True))
         shown = range(0, len(values), -(-len(values) // MOST_ANNOTATED))
-        labels = [verbatim(ticks[values[i]]) or f"{values[i]:.6g}" for i in shown]
-        axis.set_ticks(np.add(shown, 0.5), labels)
-    if max(grid.shape) <= MOST_ANNOTATED:
-        size = FontProperties().get_size_in_points() - 2.5
-        for (_, row), column, level in zip(rows.iterrows(), x[1], y[1], strict=True):
-            known, failed = np.isfinite(row["value"]), int(float(row["failed"] or 0))
-            lines = [f"{row['value']:.3g}"] * int(known)
-            if np.isfinite(margin := max(row["high"] - row["value"], row["value"] - row["low"])):
-                lines.append(f"± {margin:.2g}")
-            lines += [f"{failed} failed"] * bool(failed)
-            colour = "white" if known and norm(row["value"]) < 0.55 else "black"
+        numbers = _distinct_labels(values)
+        axis.set_ticks(
+            np.add(shown, 0.5), [verbatim(ticks[values[i]]) or numbers[i] for i in shown]
+        )
+    size, annotated = FontProperties().get_size_in_points() - 2.5, is_annotated(rows)
+    for (_, row), column, level in zip(rows.iterrows(), x[1], y[1], strict=True):
+        if text := _annotation(row) if annotated else "×" * bool(row["failed"] > 0):
+            colour = "white" if np.isfinite(row["value"]) and norm(row["value"]) < 0.55 else "black"
             ax.text(
-                column + 0.5,
-                level + 0.5,
-                "\n".join(lines),
-                ha="center",
-                va="center",
-                color=colour,
-                size=size,
+                column + 0.5, level + 0.5, text, ha="center", va="center", color=colour, size=size
             )
+
+
+def is_annotated(rows: pd.DataFrame) -> bool:
+    return rows[["x", "y"]].nunique().max() <= MOST_ANNOTATED
+
+
+def _distinct_labels(values: Array) -> list[str]:
+    """Whole numbers in full, and others with as few digits as tell them apart."""
+    for digits in range(3, 18):
+        labels = [f"{each:.{digits if each % 1 else max(digits, 6)}g}" for each in values]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
+def _annotation(row: pd.Series) -> str:
+    lines = [f"{row['value']:.3g}"] * bool(np.isfinite(row["value"]))
+    up, down = row["high"] - row["value"], row["value"] - row["low"]
+    if np.isfinite([up, down]).all():
+        is_even = f"{up:.2g}" == f"{down:.2g}"
+        lines += [f"± {up:.2g}"] if is_even else [f"+{up:.2g}", f"−{down:.2g}"]
+    return "\n".join(lines + [f"{row['failed']:.0f} failed"] * bool(row["failed"] > 0))

@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 import matplotlib.style
@@ -18,13 +17,12 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
-from adaptive_features.figures import style
+from adaptive_features.figures import footer, style
 from adaptive_features.figures.labels import LABELS
 from adaptive_features.figures.panel import (
     Quantities,
     add_legend,
     draw_rows,
-    quantity,
     read_table,
     split_panels,
 )
@@ -85,6 +83,15 @@ def _freeze_layout(figure: Figure) -> None:
         ax.set_position(Bbox(np.round(ax.get_position().get_points() * 2**14) / 2**14))
 
 
+def _columns(panels: list[pd.DataFrame], wanted: int, most: int) -> int:
+    names = [part["y_name"].iloc[0] for part in panels]
+    period = len(set(names))
+    if wanted < period <= min(most, len(names) / 2) and names[period:] == names[:-period]:
+        return period  # a column for each quantity
+    rows = math.ceil(len(panels) / min(wanted, most))
+    return math.ceil(len(panels) / rows)  # 2 + 2, not 3 + 1
+
+
 def _build(
     table: pd.DataFrame,
     quantities: Quantities,
@@ -94,9 +101,8 @@ def _build(
     font_size: float,
 ) -> Figure:
     panels = split_panels(table)
-    columns = min(columns, len(panels), max(int(width * 8 / font_size / _LEAST_WIDTH), 1))
+    columns = _columns(panels, columns, max(int(width * 8 / font_size / _LEAST_WIDTH), 1))
     rows = math.ceil(len(panels) / columns)
-    columns = math.ceil(len(panels) / rows)  # 2 + 2, not 3 + 1
     figure = Figure((width, rows * panel_height))
     FigureCanvasAgg(figure)
     # Below each row of panels is a strip for its legends, where they hide no data.
@@ -107,7 +113,9 @@ def _build(
         ax = figure.add_subplot(grid[2 * row, column])
         legends[row].append(draw_rows(part, ax, panels, quantities))
         room = (width / columns - 0.6) * _POINTS_PER_INCH / (0.55 * font_size)
-        title = _wrapped(f"{_letter(i)} {ax.get_title()}" if panels[1:] else ax.get_title(), room)
+        title = _wrapped(
+            f"{footer.letter(i)} {ax.get_title()}" if panels[1:] else ax.get_title(), room
+        )
         ax.set_title("")
         ax.set_title(title, loc="left")
 
@@ -137,22 +145,18 @@ def _build(
         heights += [max(panel_height - 6 * line_height, 0.3), lines * line_height + 0.001]
     grid.set_height_ratios(heights)
 
-    sentences = _notes(table, quantities)
+    sentences = footer.sentences(table, quantities)
     note, longest = " ".join(sentences), int(characters * 0.95)
     if len(note) > longest:
         note = "\n".join(_wrapped(sentence, longest) for sentence in sentences)
-    footer = (note.count("\n") + 1.8) * line_height
-    height = rows * panel_height + sum(heights[1::2]) + footer
+    below = (note.count("\n") + 1.8) * line_height
+    height = rows * panel_height + sum(heights[1::2]) + below
     figure.set_figheight(height)
     placement = {"ha": "center", "va": "bottom", "size": font_size - 1}
     figure.text(0.5, 0.4 * line_height / height, note, placement)
-    area = (0, footer / height, 1, 1 - footer / height)
+    area = (0, below / height, 1, 1 - below / height)
     figure.set_layout_engine("constrained", rect=area, hspace=0, h_pad=0.03)
     return figure
-
-
-def _letter(index: int) -> str:
-    return f"({ascii_lowercase[index % 26]}{index // 26 or ''})"
 
 
 def _length(text: str) -> int:
@@ -193,14 +197,3 @@ def _columns_that_fit(labels: list[str], characters: float) -> int:
         if sum(map(max, columns)) <= characters:
             return math.ceil(len(labels) / len(columns[0]))
     return 1
-
-
-def _notes(table: pd.DataFrame, quantities: Quantities) -> list[str]:
-    drawn = table[table["band"] != ""].groupby("band", sort=False)["y_name"].unique()
-    bands = list(drawn.index[:1])
-    for band, names in drawn.iloc[1:].items():
-        # Say where a second kind of band is, if it has quantities of its own.
-        labels = " and ".join(quantity(name, quantities).label for name in names)
-        bands.append(f"for {labels}, {band}" if set(names).isdisjoint(drawn.iloc[0]) else band)
-    explained = [f"Bands and bars: {'; '.join(bands)}."] if bands else []
-    return [*explained, *table["line"][table["mark"] == "note"]]

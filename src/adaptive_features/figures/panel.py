@@ -19,7 +19,7 @@ from adaptive_features.figures.labels import verbatim, with_labels
 from adaptive_features.figures.scales import set_limits, set_scale, with_scale
 
 _NUMBERS = ("x", "y", "low", "high")
-_FURTHER_NUMBERS = ("value", "x_low", "x_high")
+_FURTHER_NUMBERS = ("value", "x_low", "x_high", "runs", "failed")
 _JOINED = ("curve", "whiskers", "points")
 
 Quantities = Mapping[str, Quantity]
@@ -83,6 +83,10 @@ def draw_rows(
     if rows["mark"].iloc[0] == "cell":
         every = pd.concat(each["value"] for each in panels)
         draw_cells(rows, ax, every, quantity(rows["value_name"].iloc[0], quantities))
+        return {}
+    if (rows["failed"] == rows["runs"]).all() and not np.isfinite(rows["y"]).any():
+        ax.text(0.5, 0.5, "every run failed", ha="center", va="center", transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
         return {}
     colours = _colours(rows, panels)
     dashes = _dashes(rows)

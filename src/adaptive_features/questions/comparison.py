@@ -11,7 +11,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
 from adaptive_features.models import ModelSource, built_in_modules
-from adaptive_features.questions.selection import require_finite, variable
+from adaptive_features.questions.selection import require_finite, variable, without_single_values
 from adaptive_features.statistics.distances import Distances, OfFunctions, OfNumbers
 from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath, Resampled, energy_path
 
@@ -66,7 +66,10 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     """
     first, second = (_finished(runs, on) for runs in (first, second))
     if first.time.shape != second.time.shape or not np.allclose(first.time, second.time, atol=0):
-        raise UserError("the two sets were recorded at different times: give both the same `time`")
+        raise UserError(
+            "the two sets were recorded at different times: give both the same `time`. Each step "
+            "size rounds it to its own iterations: then pick times that agree, with `.isel(step=…)`"
+        )
     left, right = (runs[on].transpose("step", "seed", ...).values for runs in (first, second))
     if left.shape[2:] != right.shape[2:]:
         raise UserError("the predictors have different coordinates: give both the same J, d or N")
@@ -102,10 +105,17 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
 def _finished(runs: xr.Dataset, on: str) -> xr.Dataset:
     if on == "coefficients" and isinstance(runs, xr.Dataset) and on not in runs:
         raise UserError(
-            "the runs have no 'coefficients': simulate with save=['coefficients'], or compare "
-            "on='fem'"
+            "the runs have no 'coefficients': simulate with save=['coefficients'], and `load` with "
+            "coefficients=True. Or compare on='fem'"
         )
-    if set(variable(runs, on).dims) - {"coefficient"} != {"seed", "step"}:
+    variable(runs, on)
+    runs = without_single_values(runs)
+    if "step" not in runs.dims and "time" in runs.coords:  # one time was picked
+        runs = runs.assign({on: runs[on].expand_dims("step")})
+        runs = runs.assign_coords(time=runs.time.variable.set_dims("step"))
+    if "step" not in runs[on].dims:
+        raise UserError(f"{on} is not recorded along time; it has {runs[on].dims}")
+    if set(runs[on].dims) - {"coefficient"} != {"seed", "step"}:
         raise UserError(f"select one loss, n and parameter point first; {on} has {runs[on].dims}")
     if not runs.attrs.keys() >= set(_ATTRIBUTES):
         raise UserError("the runs have lost their attributes, which say whether they are paired")
@@ -139,7 +149,7 @@ def _are_paired(first: xr.Dataset, second: xr.Dataset) -> bool:
     if agree("loss") and not first.random_truth:
         warnings.warn(
             "the two sets share their draws, so D is too low and the p-value too high: give one "
-            "of them another `replicate`",
+            "of them another `replicate`, in a second experiment or call",
             stacklevel=3,
         )
     return False

@@ -16,6 +16,12 @@ def variable(runs: xr.Dataset, name: str) -> xr.DataArray:
     return runs[name]
 
 
+def without_single_values(runs: xr.Dataset, *kept: str) -> xr.Dataset:
+    """A swept dimension with one value leaves nothing to select."""
+    swept = (axis for axis in runs.status.dims if axis not in ("seed", *kept))
+    return runs.squeeze([axis for axis in swept if runs.sizes[axis] == 1])
+
+
 def require_finite(name: str, *arrays: Array) -> None:
     if not all(np.isfinite(each).all() for each in arrays):
         raise UserError(
@@ -25,7 +31,9 @@ def require_finite(name: str, *arrays: Array) -> None:
 
 def final_values(runs: xr.Dataset, name: str, along: str) -> xr.DataArray:
     """A variable at the last time, with the dimensions `along` (ascending) and `seed`."""
-    values = variable(runs, name)
+    variable(runs, name)
+    runs = without_single_values(runs, along)
+    values = runs[name]
     if set(values.dims) - {"step"} != {along, "seed"}:
         raise UserError(
             f"select one loss and parameter point, at several {along}; {name} has {values.dims}"
@@ -34,7 +42,12 @@ def final_values(runs: xr.Dataset, name: str, along: str) -> xr.DataArray:
         raise UserError(f"a value of {along} occurs twice")
     runs = runs.isel({along: (runs.status != "absent").any("seed").values}).sortby(along)
     if failed := int((runs.status != "ok").sum()):
-        raise UserError(f"{failed} runs failed or are absent, so the mean {name} is unknown")
+        where = [f"{key}={runs[key].item()!r}" for key in runs.status.coords if not runs[key].ndim]
+        where.append(f"{along}={runs[along].values[(runs.status != 'ok').any('seed')].tolist()}")
+        raise UserError(
+            f"{failed} runs failed or are absent at {', '.join(where)}, so the mean {name} is "
+            "unknown"
+        )
     values = runs[name]
     if "step" in values.dims:
         values = values.isel(step=runs.time.argmax("step") if "time" in runs.coords else -1)

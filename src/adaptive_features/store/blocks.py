@@ -49,6 +49,7 @@ def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> 
     for key, values in simulate_block(cell, runs).items():
         quantity = described.get(key, Quantity(key, key))  # else it is a user's own number
         variables[key] = (("seed", *quantity.dims), values, {"long_name": quantity.long_name})
+    training = {"method": "own loop"} if cell.model.has_own_loop else training_of(cell.trainer)
     attributes = {
         "format_version": FORMAT_VERSION,
         "model": name,
@@ -60,7 +61,7 @@ def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> 
         "replicate": cell.replicate,
         "tolerance": cell.tolerance,
         "coupled": int(cell.coupled),
-        "training": json.dumps(training_of(cell.trainer)),
+        "training": json.dumps(training),
         "random_truth": int(cell.model.random_truth),
         "euclidean": int(type(cell.model).inner_products is Model.inner_products),
         "code_fingerprint": fingerprint,

@@ -70,6 +70,18 @@ def assemble(
     return xr.Dataset(variables, coordinates, attributes | {"training": json.dumps(settings)})
 
 
+def warn_of_keywords(runs: xr.Dataset) -> xr.Dataset:
+    """xarray would take `.sel(method="adam")` for an option of its own, and return every method."""
+    for axis in ("method", "tolerance", "drop"):
+        if runs.sizes.get(axis, 0) > 1:
+            warnings.warn(
+                f"select with `.sel({{{axis!r}: …}})`, since `.sel({axis}=…)` is an option of "
+                "xarray's, and selects nothing",
+                stacklevel=3,
+            )
+    return runs
+
+
 def _without_constant_axes(times: xr.Variable) -> xr.Variable:
     for axis in map(str, times.dims[:-1]):
         common = times.reduce(np.fmax.reduce, axis, keep_attrs=True)
@@ -92,7 +104,7 @@ class _Arguments(Settings):
 def simulate(
     model: Model,
     *,
-    loss: str | Sequence[str],
+    loss: str | Sequence[str] | None = None,
     n: int | Sequence[int],
     runs: int = 20,
     time: Mapping[str, float] | None = None,
@@ -106,7 +118,8 @@ def simulate(
     """Train `model` in this process. The numbers are those that the pipeline would store.
 
     The arguments mean what they do in a configuration. The result has the dimensions `seed` and
-    `step`, and `loss`, `n` or a key of `training` where those are given as lists.
+    `step`, and `loss`, `n` or a key of `training` where those are given as lists. A model
+    with only one loss, such as one with a data set, needs no `loss`.
 
     >>> from adaptive_features import Diagonal
     >>> runs = simulate(Diagonal(), loss="sequence", n=[250, 1000], runs=3)
@@ -116,6 +129,12 @@ def simulate(
     start_afresh(model)
     if not isinstance(time, Mapping | None):
         raise UserError('give `time` as in {"start": 0.5, "stop": 100, "points": 40}')
+    if not isinstance(training, Mapping | None):
+        raise UserError('give `training` as in {"method": "adam", "step": 0.01}')
+    if loss is None:
+        loss, *others = model.offered_losses()
+        if others:
+            raise UserError(f"give `loss`: choose from {', '.join(model.offered_losses())}")
     given = {
         "losses": np.ravel(loss).tolist(),
         "n": np.ravel(n).tolist(),
@@ -152,4 +171,4 @@ def simulate(
         )
     single = [axis for axis, given in (("loss", loss), ("n", n)) if np.ndim(given) == 0]
     grid: dict[str, list[Any]] = {"loss": losses, "n": sizes, **axes(trainers)}
-    return assemble(blocks, grid, runs).squeeze(single)
+    return warn_of_keywords(assemble(blocks, grid, runs).squeeze(single))

@@ -12,7 +12,6 @@ import xarray as xr
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.labels import equation, join
 from adaptive_features.models import ModelSource
-from adaptive_features.models.own.loop import LoopModel
 from adaptive_features.store.files import Store
 from adaptive_features.store.reading import coefficient_steps, read_block
 
@@ -89,7 +88,7 @@ class Series:
         swept = {key: value for key, value in point.items() if key not in axes}
         self._model = experiment.model_class(**experiment.parameters | swept)
         self.method = point["method"] if "method" in axes else experiment.record["method"]
-        self.has_own_loop = isinstance(self._model, LoopModel)
+        self.has_own_loop = self._model.has_own_loop
         self.coupled = experiment.record["coupled"]
         self.runs = [Runs(self, n, files[n]) for n in sorted(files)]
         self.n = np.array(sorted(files), dtype=float)

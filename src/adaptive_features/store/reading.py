@@ -12,7 +12,7 @@ import xarray as xr
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import ALTERED
-from adaptive_features.store.datasets import assemble
+from adaptive_features.store.datasets import assemble, warn_of_keywords
 from adaptive_features.store.files import (
     DamagedFile,
     Store,
@@ -60,7 +60,8 @@ def load(
 
     store = Store(root)
     blocks = [(file["at"], read_block(store, record, file, coefficients)) for file in files]
-    return assemble(blocks, grid, record["runs"]).squeeze(list(grid if coefficients else where))
+    runs = assemble(blocks, grid, record["runs"])
+    return warn_of_keywords(runs.squeeze(list(grid if coefficients else where)))
 
 
 def read_block(store: Store, record: Json, file: Json, coefficients: bool = False) -> xr.Dataset:

@@ -36,6 +36,7 @@ def analyse(
     rest, scatters = list(question.unassigned), x in question.variables
     # Against a variable, the points of one curve are those of the dimensions that are left.
     along = [key for key in rest if scatters and key not in ("experiment", "loss")][:1]
+    findings.remarks += question.remarks() + [f"Lines join the values of {key}." for key in along]
     rest = [key for key in rest if key not in along]
     hue = hue or next((key for key in reversed(rest) if key != "loss"), "")
     rest = [key for key in rest if key != hue]

@@ -18,7 +18,7 @@ def _check(
 
 
 STUDY = Study(
-    "The mean of `value` over the dimensions `x` and `y`, with its 95% interval in each cell. "
+    "The mean of `value` over the dimensions `x` and `y`, with its 95% interval. "
     "Unless time is one of them, it is the last recorded one.",
     options={"x": str, "y": str, "value": str, "panel": str},
     check=_check,
@@ -34,6 +34,7 @@ def analyse(
     panel: str = "",
 ) -> None:
     question = Question(experiments, (x, y, value, panel))
+    findings.remarks += question.remarks()
     across, up = (questions.places(question.rows[name]) for name in (x, y))
     for title, rows in groups(question.rows, [panel, *question.unassigned]):
         drawn = findings.panel(title or join(*(each.name for each in experiments)), x, y)

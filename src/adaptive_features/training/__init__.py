@@ -42,14 +42,16 @@ def expand(given: Mapping[str, Any], where: str) -> list[tuple[dict[str, Any], T
         raise UserError(f"{where}.method: {unknown('method', method, methods())}")
     classes = {method: load_trainer(method) for method in lists.pop("method")}
 
-    values: dict[str, list[Any]] = {"method": list(classes)}
-    for key, listed in lists.items():
-        takers = [each for each in classes.values() if key in each.model_fields]
-        if not takers and (key not in ("momentum", "weight_decay") or given[key] != 0):
-            keys = {"method": None} | {k: None for c in classes.values() for k in c.model_fields}
+    keys = {"method": None} | {key: None for each in classes.values() for key in each.model_fields}
+    for key in (key for key in lists if key not in keys):
+        if key not in ("momentum", "weight_decay") or given[key] != 0:
             raise UserError(
                 f"{where}.{key}: for {' and '.join(classes)}, {unknown('key', key, keys)}"
             )
+
+    values: dict[str, list[Any]] = {"method": list(classes)}
+    for key, listed in lists.items():
+        takers = [each for each in classes.values() if key in each.model_fields]
         for taker in takers[:1]:  # through it, so that 1 and 1.0 are one value
             first = {k: v[0] for k, v in lists.items() if k in taker.model_fields}
             checked = (validate(taker, first | {key: value}, [where]) for value in listed)

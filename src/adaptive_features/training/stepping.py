@@ -11,11 +11,10 @@ from pydantic import Field
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import JAX_MISSING, UserError
 from adaptive_features.core.model import Cost, Model
-from adaptive_features.core.problem import Path, Problem, Run
+from adaptive_features.core.problem import BLOWN_UP, Path, Problem, Run
 from adaptive_features.core.trainer import Trainer
 
 MAX_ITERATIONS = 10**9
-BLOWN_UP = 1e6  # a run whose gradient has grown this much has diverged
 BLOCK = 256  # minibatches drawn at once, so that the recorded times do not change them
 Advance = Callable[[Array | None, int, int], Array]
 
@@ -47,7 +46,7 @@ class Iterative(Trainer):
         if not 1 <= min(last, model.most_gradients()) <= MAX_ITERATIONS:
             raise UserError(
                 f"`time.stop` and `training.step` give {last:,.0f} iterations, and a run may have "
-                f"from 1 to {MAX_ITERATIONS:,}"
+                f"from 1 to {MAX_ITERATIONS:,}. Time is the step × the iterations"
             )
 
     def cost(self, model: Model, loss: str, n: int, times: Array) -> Cost:
@@ -146,16 +145,17 @@ class Stepping(Iterative):
     def _with_optax(self, problem: Problem, parameters: Array) -> Advance:
         import jax
 
-        loss, *data = problem.traceable() or ()
+        loss, cut, *data = problem.traceable() or ()
         initialise, steps = _compiled(self, loss)
+        parts = np.split(parameters, [cut])  # or each step would pay to cut and join them
         with jax.enable_x64():
-            carried, data = (parameters, initialise(parameters)), jax.device_put(data)
+            carried, data = jax.device_put(((parts, initialise(parts)), data))
 
         def advance(block: Array | None, first: int, last: int) -> Array:
             nonlocal carried
             with jax.enable_x64():
                 carried = steps(carried, *data, block, first, last)
-            return np.asarray(carried[0])
+            return np.concatenate(carried[0])
 
         return advance
 

@@ -15,8 +15,7 @@ from adaptive_features.workflow.report import count_outcomes
 from adaptive_features.workflow.workspace import cached_files
 
 _CAUSES = {
-    "diverged": "diverged: the parameters or the risk blew up. Training by steps may need a "
-    "smaller `step`",
+    "diverged": "diverged: the parameters or the risk blew up, as too large a step makes them",
     "stalled": "stalled: the integrator could not keep its tolerance. A feature map with kinks, "
     "such as a ReLU, needs `tolerance: 1e-3`. Another may need smaller features, or more "
     "`max_gradients`",

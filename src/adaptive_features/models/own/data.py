@@ -73,10 +73,15 @@ def check_sizes(model: OwnModel, n: int) -> None:
     count = len(examples(model).y)
     if model.N < 4:
         raise UserError(f"N={model.N} is too small: the reference of a data set is split in two")
+    if count <= model.N:
+        raise UserError(
+            f"n={n} is too large: the data set has {count} examples, and the parameter N={model.N} "
+            f"holds them all out. Set a smaller N, such as {count // 3}."
+        )
     if n + model.N > count:
         raise UserError(
             f"n={n} is too large: the data set has {count} examples, and the parameter N={model.N} "
-            f"holds some out, which leaves {max(count - model.N, 0)}. Lower n or N."
+            f"holds some out, which leaves {count - model.N}. Lower n or N."
         )
 
 

@@ -20,8 +20,8 @@ class Compiled(NamedTuple):
     jax: Any
     unflatten: Callable[..., Any]  # of (θ, masks)
     features: Callable[..., Any]  # of (θ, masks, x)
-    loss: Callable[..., Any]  # of (parameters, (θ(0), masks), x, y)
-    loss_and_gradient: Callable[..., Any]
+    loss: Callable[..., Any]  # of ((β, θ), (θ(0), masks), x, y)
+    loss_and_gradient: Callable[..., Any]  # the same, with β and θ in one vector
 
 
 class FeatureMapFlow(Problem):
@@ -71,7 +71,7 @@ class FeatureMapFlow(Problem):
         return self.loss_and_gradient(parameters, batch)[1]
 
     def traceable(self) -> tuple[Any, ...]:
-        return self.compiled.loss, self.initial, self.x, self.y
+        return self.compiled.loss, self.size, self.initial, self.x, self.y
 
     def velocity(self, state: Array) -> Array:
         return -self.gradient(state)

@@ -219,9 +219,11 @@ def _compiled(model: FeatureMapModel) -> Compiled:
         return model.features(unflatten(theta, masks), x)
 
     def loss(parameters: Any, fixed: Any, x: Any, y: Any) -> Any:
-        size, (theta, masks) = width * y[0].size, fixed
-        beta = parameters[:size].reshape(width, *y.shape[1:])
-        residuals = y - features(theta if model.frozen else parameters[size:], masks, x) @ beta
-        return 0.5 * (residuals**2).sum() / len(y)
+        (beta, theta), (initial, masks) = parameters, fixed
+        matrix = features(initial if model.frozen else theta, masks, x)
+        return 0.5 * ((y - matrix @ beta.reshape(width, *y.shape[1:])) ** 2).sum() / len(y)
 
-    return Compiled(jax, unflatten, jax.jit(features), loss, jax.jit(jax.value_and_grad(loss)))
+    def flat_loss(parameters: Any, fixed: Any, x: Any, y: Any) -> Any:
+        return loss(jax.numpy.split(parameters, [width * y[0].size]), fixed, x, y)
+
+    return Compiled(jax, unflatten, jax.jit(features), loss, jax.jit(jax.value_and_grad(flat_loss)))

@@ -4,7 +4,7 @@ import inspect
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from adaptive_features.core.arrays import Array, real_array
 from adaptive_features.core.errors import UserError, describe_failure
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.model import Cost
-from adaptive_features.core.problem import Path, Run
+from adaptive_features.core.problem import BLOWN_UP, Path, Run
 from adaptive_features.core.sampled_fem import held_out_spectrum
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own import data
@@ -20,6 +20,8 @@ from adaptive_features.models.own import data
 
 class LoopModel(data.OwnModel):
     """Write `dataset` and `train`. Add parameters as annotated fields."""
+
+    has_own_loop: ClassVar[bool] = True
 
     @abstractmethod
     def dataset(self) -> tuple[Any, Any]:
@@ -121,6 +123,9 @@ class Loop(Run):
             raise _Diverged
         spectrum = held_out_spectrum(real_array(features, "`features`"), labels)
         predictions = real_array(predictions, "`predictions`").astype(float).reshape(labels.shape)
+        initial = self.seen[0][1] if self.seen else predictions
+        if np.abs(predictions).max() > BLOWN_UP * (1 + np.abs([labels, initial]).max()):
+            raise _Diverged
         self.seen.append((spectrum, predictions, data.own_numbers(self.model, numbers)))
 
     def spectrum(self, states: Array) -> Spectrum:
@@ -139,4 +144,4 @@ class Loop(Run):
 
 
 class _Diverged(Exception):
-    """The loop's numbers have stopped being finite."""
+    """The loop's numbers have blown up."""

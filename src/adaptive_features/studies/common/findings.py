@@ -35,6 +35,7 @@ class Findings:
         self.claims: list[Json] = []
         self._used: set[Runs] = set()
         self.failed_runs_are = "left out"
+        self.remarks: list[str] = []  # sentences for the line below the figure
 
     def panel(self, title: str, x_name: str, y_name: str) -> "Panel":
         """The names pick the axes' labels and scales. Panels are laid out in order of first use."""
@@ -113,6 +114,7 @@ class Findings:
         if methods:
             named = sorted(methods - {"flow"}) + ["gradient flow"] * ("flow" in methods)
             note += f" Trained by {', '.join(named)}."
+        note = " ".join([*self.remarks, note])
         table = pd.DataFrame([*self.rows, {"mark": "note", "line": note} | counts], dtype=object)
         patterns = [f"{name}_pattern" for name in ("panel", "series", "line")]
         values = [name for name in table if name not in (*COLUMNS, *patterns)]

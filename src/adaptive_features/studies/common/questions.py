@@ -51,6 +51,7 @@ class Question:
 
     def __init__(self, experiments: list[Experiment], names: Sequence[str | None]) -> None:
         asked = [name for name in names if name]
+        self.follows_time = bool({"time", "step"} & set(asked))
         cells = [runs for series in all_series(experiments) for runs in series.runs]
         self.variables = {
             n for n in asked if n != "time" and any(n in e.variables for e in experiments)
@@ -64,9 +65,17 @@ class Question:
             k for k in swept if k not in asked and self.rows[k].nunique(dropna=False) > 1
         ]
 
+    def remarks(self) -> list[str]:
+        """The time of the values, unless the figure shows it."""
+        if self.follows_time:
+            return []
+        rounded = (float(f"{end:.4g}") for end in self.rows["time"].agg(["min", "max"]))
+        ends = dict.fromkeys(f"{end:g}" for end in rounded)
+        return [f"At the last time, t = {' to '.join(ends)}."]
+
     def _rows(self, runs: Runs, asked: list[str]) -> pd.DataFrame:
         series, count = runs.series, len(runs.finished)
-        steps = np.arange(len(runs.time))[0 if {"time", "step"} & set(asked) else -1 :]
+        steps = np.arange(len(runs.time))[0 if self.follows_time else -1 :]
         seed, step = np.repeat(range(count), len(steps)), np.tile(steps, count)
         place = {"experiment": series.experiment.name, "loss": series.loss, "n": runs.n}
         columns = place | series.point | {"time": runs.time[step], "step": step, "seed": seed}
