@@ -10,6 +10,15 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 # New for each worker, so that it is never stale, and shared with the programs that tests start.
 KERNELS = tempfile.TemporaryDirectory()
 os.environ["AFP_KERNEL_CACHE"] = KERNELS.name
+WITH_KERNELS = ("core/", "models/", "studies/", "training/", "test_docs", "test_fingerprints")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes these, so that kernels compile once, and small.yaml runs once."""
+    for item in items:
+        if any(f"/{part}" in item.nodeid.partition("::")[0] for part in WITH_KERNELS):
+            item.add_marker(pytest.mark.xdist_group("kernels"))
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def blocks(page, language):
 
 def test_the_notebook_examples_run(project, monkeypatch):
     project.afp("init", program=(sys.executable, "-m", "adaptive_features.cli"))
-    project.afp("run")
+    project.share_kernels().afp("run")
     monkeypatch.chdir(project.folder)
     names = {}
     for block in blocks(REPOSITORY / "docs/notebook.md", "python"):
@@ -48,7 +48,7 @@ def test_the_readmes_model_and_configurations_work(tmp_path, monkeypatch):
 
 
 def test_the_tutorial_runs(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
+    monkeypatch.chdir(project.share_kernels().folder)
     names, text = {}, (REPOSITORY / "docs/tutorial.md").read_text()
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if file := re.match(r"# (\S+\.\w+)\n", block):

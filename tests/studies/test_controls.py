@@ -14,8 +14,6 @@ from adaptive_features.studies.common.findings import Findings, run_study
 from adaptive_features.studies.quadratic_sample_complexity import fit_exponential
 from adaptive_features.workflow.plan import Plan
 
-pytestmark = pytest.mark.xdist_group("small")
-
 
 def rows_of(results, name, task):
     task = {key: value for key, value in task.items() if key != "code"}

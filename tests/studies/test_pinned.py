@@ -9,10 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from project import REPOSITORY
 
-pytestmark = pytest.mark.xdist_group("small")
 PINNED = Path(__file__).with_name("pinned")
 LABELS = ["panel", "series", "line", "mark", "x_name", "y_name", "band", "experiment", "loss"]
 NUMBERS = ["x", "y", "low", "high", "n", "runs", "stuck", "failed"]

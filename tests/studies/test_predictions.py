@@ -10,7 +10,6 @@ import pytest
 
 import adaptive_features as af
 
-pytestmark = pytest.mark.xdist_group("small")
 INF = np.inf
 RATES, PATHS = np.array([1e4, 1e5, 1e6, 1e7]), np.array([250.0, 500, 1000, 2000])
 DYNAMICS = 10 * RATES

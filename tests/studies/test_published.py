@@ -3,12 +3,9 @@
 import re
 
 import pandas as pd
-import pytest
 
 import adaptive_features as af
 from adaptive_features.workflow.plan import Plan, preset_file
-
-pytestmark = pytest.mark.xdist_group("small")
 
 
 def test_every_figure_of_the_papers_is_drawn_with_embedded_fonts(results):

@@ -15,8 +15,22 @@ import adaptive_features as af
 from adaptive_features.core.errors import UserError
 
 
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    first = Project(tmp_path_factory.mktemp("first")).configure({"a": experiment()})
+    first.afp("run")
+    return first
+
+
+@pytest.fixture
+def finished(project, first_run):
+    """A project after its first run."""
+    shutil.copytree(first_run.folder, project.folder, dirs_exist_ok=True)
+    return project
+
+
 def test_only_what_is_new_is_computed(project):
-    base = experiment(model="diagonal", block=2, parameters={"depth": [0], "sigma": 1})
+    base = experiment(block=2, parameters={"gamma": [2], "sigma": 1})
     assert len(project.configure({"a": base}).simulated_by_run()) == 4
     first, everything = project.published(), project.stamps("[!.]*/**/*") | project.stamps("*.*ml")
 
@@ -24,20 +38,20 @@ def test_only_what_is_new_is_computed(project):
     assert project.stamps("[!.]*/**/*") | project.stamps("*.*ml") == everything
 
     grown = base | {"n": [50, 100, 200], "runs": 6, "losses": ["sequence", "empirical"]}
-    project.configure({"a": grown | {"parameters": {"depth": [0, 1]}}})
+    project.configure({"a": grown | {"parameters": {"gamma": [2, 3]}}})
     assert "32 trajectory files to make, 4 cached" in project.afp("run", "--dry-run")
     assert len(project.simulated_by_run()) == 3 * 3 * 2 * 2 - 4
     assert project.published() != first
 
     runs = af.load(project.results, "a")
-    assert dict(runs.fem.sizes) == {"loss": 2, "n": 3, "depth": 2, "seed": 6, "step": 5}
-    direct = af.simulate(af.Diagonal(depth=1), loss="empirical", n=200, runs=6, time=base["time"])
-    np.testing.assert_allclose(runs.risk.sel(loss="empirical", n=200, depth=1), direct.risk)
+    assert dict(runs.fem.sizes) == {"loss": 2, "n": 3, "gamma": 2, "seed": 6, "step": 5}
+    direct = af.simulate(af.Fixed(gamma=3), loss="empirical", n=200, runs=6, time=base["time"])
+    np.testing.assert_allclose(runs.risk.sel(loss="empirical", n=200, gamma=3), direct.risk)
 
     # Back to the first configuration, written differently.
     respelt = dict(reversed(base.items())) | {
         "n": [100, 50.0, 100],
-        "parameters": {"sigma": 1.0, "depth": [0.0]},
+        "parameters": {"sigma": 1.0, "gamma": [2.0]},
     }
     assert project.configure({"a": respelt}).simulated_by_run() == []
     assert project.published() == first
@@ -90,18 +104,20 @@ def test_editing_a_users_model_reruns_exactly_its_jobs(project):
     assert [path.split("/")[1] for path in project.simulated_by_run()] == ["Probe"]
 
 
-@pytest.mark.parametrize("import_line", ["import helper", "pass"], ids=["on top", "in a method"])
-def test_models_in_two_folders_keep_their_own_helpers(project, import_line):
+def test_models_in_several_folders_keep_their_own_helpers(project):
     source = (
-        f"{import_line}\nfrom adaptive_features import Fixed\nclass Copy(Fixed):\n"
+        "from adaptive_features import Fixed\nclass Copy(Fixed):\n"
         "    def noise_level(self, n):\n        import helper\n        return helper.EPS2\n"
     )
-    levels = {"first": 0.01, "second": 0.02}
+    levels = {"top_1": 0.01, "top_2": 0.02, "method_1": 0.03, "method_2": 0.04}
     for name, eps2 in levels.items():
         (project.folder / name).mkdir()
-        (project.folder / name / "copy_of.py").write_text(source)
+        (project.folder / name / "copy_of.py").write_text(
+            "import helper\n" * ("top" in name) + source
+        )
         (project.folder / name / "helper.py").write_text(f"EPS2 = {eps2}\n")
-    project.configure({name: experiment(model=f"{name}/copy_of.py") for name in levels}).afp("run")
+    experiments = {name: experiment(model=f"{name}/copy_of.py", n=50) for name in levels}
+    project.configure(experiments, figures={"curves": {"experiments": list(levels)}}).afp("run")
     for name, eps2 in levels.items():
         expected = af.simulate(af.Fixed(eps2=eps2), loss="sequence", n=50, runs=1).fem[0, 0]
         assert (af.load(project.results, name).fem.sel(step=0) == expected).all()
@@ -127,11 +143,10 @@ def test_plain_snakemake_gives_the_same_bytes_and_shares_the_cache(project, tmp_
     assert "Nothing to be done" in project.afp("--configfile", "config.yaml", program=snakemake)
 
 
-def test_a_copy_is_reused_and_damage_is_mended(project, tmp_path):
-    project.configure({"a": experiment()}).afp("run")
+def test_a_copy_is_reused_and_damage_is_mended(finished, tmp_path):
     copy = Project(tmp_path / "laptop").configure({"a": experiment()})
     hidden = shutil.ignore_patterns(".snakemake", ".afp")
-    shutil.copytree(project.results, copy.results, ignore=hidden, copy_function=shutil.copy)
+    shutil.copytree(finished.results, copy.results, ignore=hidden, copy_function=shutil.copy)
     assert "Nothing to do" in copy.afp("run")
 
     flipped, cut = sorted(copy.stamps())
@@ -144,8 +159,8 @@ def test_a_copy_is_reused_and_damage_is_mended(project, tmp_path):
         af.load(copy.results, "a")
     output = copy.afp("run")
     assert flipped.name in output and cut.name in output
-    assert copy.published() == project.published()
-    xr.testing.assert_identical(af.load(copy.results, "a"), af.load(project.results, "a"))
+    assert copy.published() == finished.published()
+    xr.testing.assert_identical(af.load(copy.results, "a"), af.load(finished.results, "a"))
 
     # Silent decay keeps the size and the time. Whoever reads the file notices.
     written = flipped.stat().st_mtime_ns
@@ -156,26 +171,24 @@ def test_a_copy_is_reused_and_damage_is_mended(project, tmp_path):
     assert len(copy.simulated_by_run()) == 1
 
 
-def test_a_file_held_open_is_not_harmed(project):
-    project.configure({"a": experiment(n=50)}).afp("run")
-    (path,) = project.stamps()
+def test_a_file_held_open_is_not_harmed(finished):
+    path = min(finished.stamps())
     expected = xr.load_dataset(path)
     with xr.open_dataset(path) as held:
         path.with_name(path.name + ".seal").unlink()
-        assert len(project.simulated_by_run()) == 1
+        assert len(finished.simulated_by_run()) == 1
         xr.testing.assert_identical(held.load(), expected)
     assert json.loads(expected.attrs["parameters"])["gamma"] == 2
     assert all("long_name" in variable.attrs for variable in expected.variables.values())
 
 
-def test_clean_removes_only_our_unneeded_files_and_only_when_told(project):
-    project.configure({"a": experiment()}).afp("run")
-    stale = next(project.results.glob("trajectories/*/*/n100/*.nc"))
+def test_clean_removes_only_our_unneeded_files_and_only_when_told(finished):
+    stale = next(finished.results.glob("trajectories/*/*/n100/*.nc"))
     backup = shutil.copytree(stale.parent, stale.parent.with_name("backup"))
     notes = stale.with_name("notes.nc")
     notes.write_text("mine")
-    project.configure({"a": experiment(n=50)})
-    assert stale.name in project.afp("clean") and stale.exists()
-    assert "Deleted 5 files" in project.afp("clean", "--delete")
+    finished.configure({"a": experiment(n=50)})
+    assert stale.name in finished.afp("clean") and stale.exists()
+    assert "Deleted 5 files" in finished.afp("clean", "--delete")
     assert not stale.exists() and notes.exists() and (backup / stale.name).exists()
-    assert "0 trajectory files to make, 1 cached" in project.afp("run", "--dry-run")
+    assert "0 trajectory files to make, 1 cached" in finished.afp("run", "--dry-run")

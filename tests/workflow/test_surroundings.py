@@ -28,15 +28,17 @@ def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch):
         workspace.lock(tmp_path)
 
 
-def test_a_node_without_which_runs_and_jax_is_held_to_the_processor(project, tmp_path):
+def test_a_job_needs_no_which_and_gets_its_threads_and_no_gpu(project, tmp_path):
     for name in ("bash", "sh"):
         (tmp_path / name).symlink_to(f"/bin/{name}")
     project.environment |= {"PATH": str(tmp_path)}
     project.environment.pop("JAX_PLATFORMS", None)
     with (project.folder / "probe.py").open("a") as source:
         source.write("(HERE / 'platform').write_text(os.environ.get('JAX_PLATFORMS', ''))\n")
-    project.configure({"a": experiment(model="probe.py", n=50)}).afp("run")
+    project.configure({"a": experiment(model="probe.py", n=50)}, execution={"threads": 2})
+    project.afp("run", "--cores", "2")
     assert (project.folder / "platform").read_text() == "cpu"
+    assert int(project.probe(50)[2]) == min(2, len(os.sched_getaffinity(0)))
 
 
 def test_the_profile_declares_the_plans_groups():
@@ -60,9 +62,3 @@ def test_a_users_environment_changes_nothing(project):
     assert (project.folder / "a {c}/figures/日本.png").is_file() and "no glyph" in output
     assert "backslash" in project.afp("run", "--out", "a\\b", succeeds=False)
     assert "GREEK SMALL LETTER SIGMA" in project.afp("list", program=list(AFP))
-
-
-def test_a_local_job_gets_the_threads_that_were_asked_for(project):
-    project.configure({"a": experiment(model="probe.py", n=50)}, execution={"threads": 2})
-    project.afp("run", "--cores", "2")
-    assert int(project.probe(50)[2]) == min(2, len(os.sched_getaffinity(0)))

@@ -168,7 +168,9 @@ def _compiled(trainer: Stepping, loss: Callable[..., Any]) -> tuple[Any, Any]:
         import optax
     except ModuleNotFoundError as missing:
         raise UserError(JAX_MISSING) from missing
-    method = optax.chain(optax.add_decayed_weights(trainer.weight_decay), trainer.in_optax(optax))
+    method = trainer.in_optax(optax)
+    if trainer.weight_decay:
+        method = optax.chain(optax.add_decayed_weights(trainer.weight_decay), method)
 
     def steps(carried: Any, fixed: Any, x: Any, y: Any, block: Any, first: int, last: int) -> Any:
         def one(row: int, carried: Any) -> Any:

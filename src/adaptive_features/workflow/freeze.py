@@ -51,7 +51,7 @@ def freeze(work: Work) -> Path:
         "copies": copies,
         "publication": publication,
         "execution": execution.model_dump(exclude_none=True),
-        "kernels": f"{KERNELS}/{Code.of(with_imports(built_in_modules().values())).fingerprint}",
+        "kernels": kernel_folder(),
         # So that a job finds what planning found.
         "folder": str(Path.cwd()),
         "search_path": [str(Path(entry).absolute()) for entry in plain_search_path()],
@@ -60,6 +60,10 @@ def freeze(work: Work) -> Path:
     with replacing(file) as temporary:
         temporary.write_text(json.dumps(frozen), encoding="utf-8")
     return file
+
+
+def kernel_folder() -> str:
+    return f"{KERNELS}/{Code.of(with_imports(built_in_modules().values())).fingerprint}"
 
 
 def _to_compile(work: Work) -> dict[str, str]:
