@@ -40,7 +40,7 @@ class Network(af.FeatureMapModel):
         return jnp.tanh(x @ theta) / np.sqrt(self.width)
 
 
-def fastest(*functions, repeats=15):
+def fastest(*functions, repeats=30):
     """The least time of each. They take turns, so that a busy moment hits them alike."""
     times = []
     for function in functions * (repeats + 1):
