@@ -26,13 +26,16 @@ def test_files_are_targets_and_the_usual_flags_work(project):
     assert all(f'"{rule}"' in graph for rule in ("simulate", "analyse", "draw", "publish"))
     assert "seeds: 0-0" in snakemake("--dag")
 
-    snakemake("results/figures/b.pdf")
+    limited = "Submitting maximum"  # only a user's own rate limit is kept
+    assert limited in snakemake(
+        "results/figures/b.pdf", "--verbose", "--max-jobs-per-timespan=50/1s"
+    )
     assert len(project.stamps()) == 1 and af.load(project.results, "b").n == 30
     states = {line.split("\t")[0]: line for line in snakemake("--summary").splitlines()}
     assert "no update" in states["results/figures/b.pdf"]
     assert "missing" in states["results/figures/a.pdf"]
 
-    snakemake()
+    assert limited not in snakemake("--verbose")
     before, published = project.stamps(), project.published()
     tables = project.stamps("cache/tables/*.csv")
     snakemake("--forcerun", "simulate")

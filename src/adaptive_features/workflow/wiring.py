@@ -18,6 +18,8 @@ from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.store.files import Store
 from adaptive_features.workflow import server, slurm, workspace
 
+DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's, as jobs and seconds
+
 
 class Wiring:
     def __init__(self, workflow: Any, config: Mapping[str, Any], *, is_module: bool) -> None:
@@ -83,10 +85,19 @@ class Wiring:
 
     def inputs(self, wildcards: Any) -> list[str]:
         job = self._job(wildcards)
+        self._adjust_settings()
+        return [*map(self.at, job["inputs"]), *[self.stamp("damage")] * job["damaged"]]
+
+    def _adjust_settings(self) -> None:
+        """They exist only once the graph is being built, and no flag gives these values."""
         if not self.workflow.is_main_process:
             # Snakemake does not pass --keep-going on, and a group's members must not stop for one.
             self.workflow.execution_settings.keep_going = True
-        return [*map(self.at, job["inputs"]), *[self.stamp("damage")] * job["damaged"]]
+        # Under a rate limit, each finished job leaves a timer that wakes the scheduler every
+        # second from then on. Some hundreds of them take a whole core.
+        limit = getattr(self.workflow.scheduling_settings, "max_jobs_per_timespan", None)
+        if limit and (limit.max_jobs, limit.timespan) == DEFAULT_RATE_LIMIT:
+            self.workflow.scheduling_settings.max_jobs_per_timespan = None
 
     def original(self, wildcards: Any) -> str:
         return self.at(self.copies[wildcards.name])
