@@ -30,12 +30,13 @@ _NO_SAMPLES = Samples(np.zeros((0, 0)), np.zeros(0))
 
 def orthonormal(frames: Array) -> Array:
     """Gram–Schmidt on the rows of each frame."""
-    rows: list[Array] = []
-    for row in np.moveaxis(frames, -2, 0):
-        for earlier in rows:
+    result = np.empty(frames.shape)
+    for i in range(frames.shape[-2]):
+        row = frames[..., i, :]
+        for earlier in (result[..., k, :] for k in range(i)):
             row = row - np.vecdot(row, earlier)[..., None] * earlier
-        rows.append(row / np.sqrt(np.vecdot(row, row))[..., None])
-    return np.stack(rows, axis=-2)
+        result[..., i, :] = row / np.sqrt(np.vecdot(row, row))[..., None]
+    return result
 
 
 class IndexFlow(Problem):
@@ -122,11 +123,11 @@ class IndexFlow(Problem):
         # start as small as d^(−r/2), hence the small absolute tolerance.
         size = len(self.link)
         frame = self.start[size:].reshape(self.truth.shape)
-        span = np.linalg.qr(np.vstack([self.truth, frame]).T).Q
+        span = np.linalg.qr(np.concatenate([self.truth, frame]).T).Q
         reduced = self._within(span, frame)
         path = reduced._integrate(times, tolerance, tolerance * 1e-5, stop=reduced._has_converged)
         frames = path.states[:, size:].reshape(-1, span.shape[1]) @ span.T
-        states = np.hstack([path.states[:, :size], frames.reshape(len(times), -1)])
+        states = np.concatenate([path.states[:, :size], frames.reshape(len(times), -1)], axis=1)
         return replace(path, states=states)
 
     def _has_converged(self, state: Array) -> str | None:
@@ -166,7 +167,7 @@ class IndexFlow(Problem):
     def coefficients(self, states: Array) -> Array:
         link, frames = self.split(states)
         frames = frames if self.axes is None else frames @ self.axes
-        return np.hstack([link, frames.reshape(len(states), -1)])
+        return np.concatenate([link, frames.reshape(len(states), -1)], axis=1)
 
     def is_stuck(self, path: Path) -> bool:
         return bool(self.squared_cosines(self.split(path.states[-1])[1])[0] < RECOVERED)

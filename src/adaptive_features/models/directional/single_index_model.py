@@ -179,7 +179,12 @@ class SingleIndexFlow(IndexFlow):
 def _follow(
     arguments: Any, states: Array, times: Array, rtol: float, atol: float, patience: float
 ) -> tuple[int, float]:
-    return runge_kutta(_velocity, arguments, states, times, rtol, atol, patience)
+    weights, true_link, truth, field, _, y, frame, _ = arguments
+    if field.size or y.size:
+        return runge_kutta(_velocity, arguments, states, times, rtol, atol, patience)
+    # numba counts a reference to each array at each call, which costs more than this flow does.
+    few = weights, true_link, truth[0], frame[0]
+    return runge_kutta(_population_velocity, few, states, times, rtol, atol, patience)
 
 
 @kernel
@@ -187,25 +192,49 @@ def _velocity(state: Array, arguments: Any, out: Array) -> None:
     weights, true_link, truth, field, x, y, frame, polynomials = arguments
     link, w = state[: weights.size], frame[0]
     link_descent, w_descent = out[: weights.size], out[weights.size :]
-    for i in range(out.size):
-        out[i] = 0.0
-    for j in range(w.size):
-        w[j] = state[weights.size + j]
-    normalise(w)
+    _begin(out, w, state)
     if y.size:
         _descend_on_samples(link_descent, w_descent, link, w, x, y, polynomials)
     else:
-        # (83) and (84). Without a field they are the population flow (75).
-        if field.size:
+        if field.size:  # (83) and (84)
             add_field_and_gradient(link_descent, w_descent, field, w, link)
-        rho, pull, power, slope = dot(w, truth[0]), 0.0, 1.0, 0.0  # ρ^r, and rρ^(r−1)
-        for r in range(link.size):
-            link_descent[r] += power * true_link[r] - link[r]
-            pull += slope * true_link[r] * link[r]
-            power, slope = power * rho, slope * rho + power
-        add_scaled(w_descent, pull, truth[0])
-    for r in range(link.size):
-        link_descent[r] *= weights[r]
+        _add_signal(out, state, w, true_link, truth[0])
+    _finish(out, w, weights)
+
+
+@kernel
+def _population_velocity(state: Array, arguments: Any, out: Array) -> None:
+    weights, true_link, truth, w = arguments
+    _begin(out, w, state)
+    _add_signal(out, state, w, true_link, truth)
+    _finish(out, w, weights)
+
+
+@kernel
+def _begin(out: Array, w: Array, state: Array) -> None:
+    for i in range(out.size):
+        out[i] = 0.0
+    for j in range(w.size):
+        w[j] = state[state.size - w.size + j]
+    normalise(w)
+
+
+@kernel
+def _add_signal(out: Array, state: Array, w: Array, true_link: Array, truth: Array) -> None:
+    """The population flow (75)."""
+    rho, pull, power, slope = dot(w, truth), 0.0, 1.0, 0.0  # ρ^r, and rρ^(r−1)
+    for r in range(true_link.size):
+        out[r] += power * true_link[r] - state[r]
+        pull += slope * true_link[r] * state[r]
+        power, slope = power * rho, slope * rho + power
+    add_scaled(out[true_link.size :], pull, truth)
+
+
+@kernel
+def _finish(out: Array, w: Array, weights: Array) -> None:
+    for r in range(weights.size):
+        out[r] *= weights[r]
+    w_descent = out[weights.size :]
     add_scaled(w_descent, -dot(w_descent, w), w)  # onto the sphere
 
 
