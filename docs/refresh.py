@@ -77,6 +77,10 @@ def refreshed(text, folders):
         start, name, what, end = found.groups()
         if name not in folders:
             return found[0]
+        files = (folders[name] / f"{each}.csv" for each in what.split())
+        if name == "benchmarks" and (absent := [str(file) for file in files if not file.exists()]):
+            print(f"Kept a table as it is, for want of {', '.join(absent)}")
+            return found[0]
         make = measured if name == "benchmarks" else findings
         table = counts(folders[name]) if what == "counts" else make(folders[name], what.split())
         return f"{start}\n{markdown(table)}\n{end}"
