@@ -182,9 +182,9 @@ def _follow(
     weights, true_link, truth, field, _, y, frame, _ = arguments
     if field.size or y.size:
         return runge_kutta(_velocity, arguments, states, times, rtol, atol, patience)
-    # numba counts a reference to each array at each call, which costs more than this flow does.
-    few = weights, true_link, truth[0], frame[0]
-    return runge_kutta(_population_velocity, few, states, times, rtol, atol, patience)
+    # numba counts a reference to each array at each call: a third of so small a flow's time.
+    needed = weights, true_link, truth[0], frame[0]
+    return runge_kutta(_population_velocity, needed, states, times, rtol, atol, patience)
 
 
 @kernel
