@@ -23,6 +23,7 @@ _HOMES = {
     "compare": "questions.comparison",
     "sample_complexity": "questions.sample_complexity",
     "slope": "questions.scaling",
+    "predict_quadratic_risk": "models.quadratic.learning_curve",
     "draw": "figures.notebook",
 }
 __all__ = ["SNAKEFILE", "__version__", *_HOMES]
@@ -44,6 +45,9 @@ if TYPE_CHECKING:  # what an editor shows
     from adaptive_features.models.directional.single_index_model import SingleIndex as SingleIndex
     from adaptive_features.models.own.feature_map import FeatureMapModel as FeatureMapModel
     from adaptive_features.models.own.loop import LoopModel as LoopModel
+    from adaptive_features.models.quadratic.learning_curve import (
+        predict_quadratic_risk as predict_quadratic_risk,
+    )
     from adaptive_features.models.quadratic.quadratic_model import Quadratic as Quadratic
     from adaptive_features.questions.comparison import compare as compare
     from adaptive_features.questions.sample_complexity import sample_complexity as sample_complexity

@@ -76,6 +76,7 @@ class Model(Settings):
     tolerance: ClassVar[float] = 1e-6
     variables: ClassVar[dict[str, Quantity]] = {}  # what `Problem.measure` adds to the risk
     has_own_loop: ClassVar[bool] = False  # then no trainer of ours moves it
+    has_factor: ClassVar[bool] = False  # whether its problems offer `Problem.factor`
     can_couple: ClassVar[bool] = False  # whether `flow` heeds `Streams.coupled`
     random_truth: ClassVar[bool] = False  # whether each seed draws its own
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.factor import Factor
 from adaptive_features.core.fem import FeatureError, Spectrum
 
 BLOWN_UP = 1e6  # a run whose gradient or predictions have grown this much has diverged
@@ -77,6 +78,14 @@ class Problem(Run):
     def traceable(self) -> tuple[Any, ...] | None:
         """For JAX: the loss of (parameters in two parts, fixed, x, y), the cut, and those three."""
         return None
+
+    def factor(self) -> Factor:
+        """The start and the loss in terms of V, where A = VVᵀ. Only if the model `has_factor`."""
+        raise NotImplementedError
+
+    def state_of_factor(self, v: Array) -> Array:
+        """An unreduced state whose matrix is VVᵀ."""
+        raise NotImplementedError
 
     def unreduced(self) -> "Problem":
         """The same problem with a state that holds any parameters: steps conserve nothing."""

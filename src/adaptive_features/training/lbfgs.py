@@ -8,13 +8,12 @@ from scipy.optimize import OptimizeResult, minimize
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.problem import Path, Problem
-from adaptive_features.training.stepping import Iterative
+from adaptive_features.training.stepping import Penalised, has_levelled_off
 
 TYPICAL_ITERATIONS = 4000  # by when it has usually converged
-WINDOW = 10  # iterations over which the loss must fall by more than the tolerance
 
 
-class LimitedMemoryBFGS(Iterative):
+class LimitedMemoryBFGS(Penalised):
     """L-BFGS, until the loss stops falling. Time counts iterations."""
 
     method: ClassVar[str] = "lbfgs"
@@ -41,10 +40,7 @@ class LimitedMemoryBFGS(Iterative):
         def record(intermediate_result: OptimizeResult) -> None:
             states[times == len(losses)] = problem.to_state(intermediate_result.x)
             losses.append(intermediate_result.fun)
-            # Against the progress so far too, or the slow start at a saddle would pass for the end.
-            size = min(abs(losses[-1]), losses[0] - losses[-1])
-            slow = len(losses) > WINDOW and losses[-1 - WINDOW] - losses[-1] < tolerance * size
-            if slow or 0 <= losses[-1] < problem.fitted * losses[0]:
+            if has_levelled_off(losses, tolerance, problem.fitted):
                 raise StopIteration
 
         # SciPy's own tests are absolute, so they would depend on the units of the labels.

@@ -1,4 +1,4 @@
-"""What the methods with a step size share: the loop, its minibatches, and its end."""
+"""What the iterative methods share, and the loop and minibatches of those with a step size."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -15,14 +15,13 @@ from adaptive_features.core.problem import BLOWN_UP, Path, Problem, Run
 from adaptive_features.core.trainer import Trainer
 
 MAX_ITERATIONS = 10**9
+WINDOW = 10  # iterations over which the loss must fall by more than the tolerance
 BLOCK = 256  # minibatches drawn at once, so that the recorded times do not change them
 Advance = Callable[[Array | None, int, int], Array]
 
 
 class Iterative(Trainer):
-    """Moves the literal parameters down the loss + ½·weight_decay·‖parameters‖²."""
-
-    weight_decay: float = Field(0, ge=0, description="the penalty's factor")
+    """Moves the parameters in discrete steps."""
 
     def iterations(self, times: Array) -> Array:
         return np.rint(times)
@@ -73,7 +72,21 @@ class Iterative(Trainer):
     ) -> Path: ...
 
 
-class Stepping(Iterative):
+class Penalised(Iterative):
+    """Moves the literal parameters down the loss + ½·weight_decay·‖parameters‖²."""
+
+    weight_decay: float = Field(0, ge=0, description="the penalty's factor")
+
+
+def has_levelled_off(losses: list[float], tolerance: float, fitted: float) -> bool:
+    """Whether the loss has stopped falling, or is below the share `fitted` of its first value."""
+    # Against the progress so far too, or the slow start at a saddle would pass for the end.
+    size = min(abs(losses[-1]), losses[0] - losses[-1])
+    slow = len(losses) > WINDOW and losses[-1 - WINDOW] - losses[-1] < tolerance * size
+    return slow or 0 <= losses[-1] < fitted * losses[0]
+
+
+class Stepping(Penalised):
     """Time is step × iterations, so that a path lies beside the flow's."""
 
     step: float = Field(gt=0, description="the step size")

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.factor import Factor
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.problem import Path, Problem, resolution
 from adaptive_features.models.quadratic import theory
@@ -173,6 +174,16 @@ class QuadraticFlow(Problem):
 
     def loss_and_gradient(self, parameters: Array) -> tuple[float, Array]:
         return self._descend(parameters, None)
+
+    def factor(self) -> Factor:
+        w1, w2 = self._factors(self.literal_start)
+        return self.objective.factor(w2 @ np.linalg.qr(w1 / math.sqrt(self.m), mode="r").T)
+
+    def state_of_factor(self, v: Array) -> Array:
+        """With W₁ᵀW₁ = W₂ᵀW₂, the balance that the flow keeps from a small start."""
+        directions, singular_values, _ = np.linalg.svd(v, full_matrices=False)
+        sizes = (self.m * singular_values**2) ** 0.25
+        return np.append(np.eye(self.m, len(sizes)) * sizes, directions * sizes)
 
     def invariants(self, parameters: Array) -> Array:
         w1, w2 = self._factors(parameters)

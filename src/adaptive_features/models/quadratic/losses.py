@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.factor import Factor
+from adaptive_features.models.quadratic.factors import SampleFactor, SequenceFactor
 from adaptive_features.models.quadratic.theory import flatten, triangle
 
 # Up to this many multiplications, OpenBLAS multiplies without first copying both matrices.
@@ -38,6 +40,10 @@ class MatrixLoss(ABC):
     def curvature(self, changes: Array) -> Array:
         """The Hessian applied to flattened changes of A, one in each column."""
 
+    @abstractmethod
+    def factor(self, v: Array) -> Factor:
+        """The same loss as a function of V, starting from `v`."""
+
 
 class SequenceLoss(MatrixLoss):
     """‖A − Z‖² + ½(tr A − z₀)². With Z = A* and z₀ = tr A* it is half the risk."""
@@ -55,12 +61,17 @@ class SequenceLoss(MatrixLoss):
         trace = flatten(self.identity)
         return 2 * changes + np.outer(trace, trace @ changes)
 
+    def factor(self, v: Array) -> Factor:
+        return SequenceFactor(v, self.z, self.z0)
+
 
 class SampleLoss(MatrixLoss):
     """(1/2n) Σ (x_iᵀAx_i − y_i)²."""
 
-    def __init__(self, x: Array, y: Array, precision: type = np.float64) -> None:
-        self.x, self.y, self.samples, self.precision = x, y, len(y), precision
+    def __init__(self, x: Array, y: Array, precision: type | None = None) -> None:
+        self.x, self.y, self.samples = x, y, len(y)
+        # Single precision is enough for a factor, whose line search compares no two losses.
+        self.precision, self.factor_precision = precision or np.float64, precision or np.float32
         self.tiled: dict[int, list[tuple[Array, Array]]] = {}
 
     @cached_property
@@ -121,3 +132,6 @@ class SampleLoss(MatrixLoss):
 
     def curvature(self, changes: Array) -> Array:
         return self.hessian @ changes
+
+    def factor(self, v: Array) -> Factor:
+        return SampleFactor(v, self.x, self.y, self.factor_precision)

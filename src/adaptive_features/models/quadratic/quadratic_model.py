@@ -21,6 +21,7 @@ class Quadratic(Model):
     """A low-rank quadratic network W = W₁W₂ᵀ, with a 2D AR(1) teacher."""
 
     tolerance: ClassVar[float] = 3e-5
+    has_factor: ClassVar[bool] = True
     random_truth: ClassVar[bool] = True
     variables: ClassVar[dict[str, Quantity]] = by_name(
         Quantity("training_loss", "the loss that is being minimised"),
@@ -42,8 +43,10 @@ class Quadratic(Model):
     stop_early: bool = Field(True, description="stop once fitted or stationary")
     budget: int = Field(1_000_000, ge=1, description="stop after this many velocity evaluations")
     tangent_fem: bool = Field(True, description="measure FEM, at r⁴ memory; if not, it is NaN")
-    precision: Literal["double", "single"] = Field(
-        "double", description="of the products with the samples, in training by steps"
+    precision: Literal["double", "single"] | None = Field(
+        None,
+        description="of the products with the samples, in training by steps; unset: single for "
+        "scaled_lbfgs, else double",
     )
 
     @model_validator(mode="after")
@@ -89,7 +92,8 @@ class Quadratic(Model):
         if loss == "empirical":
             x = streams.data("inputs").standard_normal((n, self.d))
             y = np.vecdot(x @ teacher, x) + self.sigma * noise.standard_normal(n)
-            return SampleLoss(x, y, np.float32 if self.precision == "single" else np.float64)
+            precisions = {"single": np.float32, "double": np.float64, None: None}
+            return SampleLoss(x, y, precisions[self.precision])
         # Each L2 coordinate (tr A, √2 A_ii, 2 A_ij) gets noise of variance σ²/n.
         noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
         z0 = teacher.trace() + noise_scale * noise.standard_normal()

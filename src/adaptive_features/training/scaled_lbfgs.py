@@ -1,0 +1,116 @@
+"""L-BFGS for a matrix A = VVᵀ, scaled so that A's small eigenvalues converge as its large ones do.
+
+The scaling is that of scaled gradient descent (Tong, Ma and Chi), with the damping of
+preconditioned gradient descent (Zhang, Fattahi and Zhang). Time counts iterations.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.factor import Factor
+from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.problem import Path, Problem
+from adaptive_features.training.stepping import Iterative, has_levelled_off
+
+PAIRS = 10  # of past steps that L-BFGS remembers
+RENEWAL = 50  # iterations after which the residuals are computed afresh
+# A share of the first loss, just above the rounding of single precision. Near the threshold of
+# recovery the risk is far above the training loss, so an earlier stop would hide a recovery.
+FITTED = 1e-13
+TYPICAL_ITERATIONS = 400  # by when it has usually converged
+
+
+class ScaledLBFGS(Iterative):
+    """For quadratic networks: L-BFGS on V, with A = VVᵀ. Time counts iterations."""
+
+    method: ClassVar[str] = "scaled_lbfgs"
+
+    def default_time(self, model: Model, n: int) -> tuple[float, float, int]:
+        return 1, 2048, 12
+
+    def check(self, model: Model, loss: str, n: int, times: Array) -> None:
+        if not model.has_factor:
+            raise UserError(
+                "`training.method` scaled_lbfgs trains the quadratic model alone: choose lbfgs"
+            )
+        super().check(model, loss, n, times)
+
+    def cost(self, model: Model, loss: str, n: int, times: Array) -> Cost:
+        return super().cost(model, loss, n, np.minimum(times, TYPICAL_ITERATIONS))
+
+    def descend(
+        self, problem: Problem, times: Array, tolerance: float, batches: np.random.Generator
+    ) -> Path:
+        states, factor, losses = np.tile(problem.start, (len(times), 1)), problem.factor(), []
+        for done, loss in enumerate(_iterate(factor)):
+            if not np.isfinite(loss):
+                return Path(states, "failed", "diverged")
+            losses.append(loss)
+            if has_levelled_off(losses, tolerance, min(problem.fitted, FITTED)):
+                break
+            if done and done in times:
+                states[times == done] = problem.state_of_factor(factor.v)
+            if done == times[-1]:
+                return Path(states)
+        states[times >= max(done, 1)] = problem.state_of_factor(factor.v)
+        return Path(states, "ok", "converged", done)
+
+
+class _Pair(NamedTuple):
+    step: Array
+    gradient_change: Array
+    curvature: float  # their inner product
+
+
+def _iterate(factor: Factor) -> Iterator[float]:
+    """Move `factor`, and yield its loss after 0, 1, 2, … steps. It ends where no step descends."""
+    gradient, pairs, done = factor.renew(), deque[_Pair](maxlen=PAIRS), 0
+    d, rank = factor.v.shape
+    while True:
+        squared_residual = float(factor.residuals @ factor.residuals)
+        yield squared_residual / 2
+        damping = np.sqrt(squared_residual / d) * np.eye(rank)
+        scaling = np.linalg.inv(factor.v.T @ factor.v + damping)
+        direction = -_inverse_hessian_times(gradient, pairs, scaling)
+        if not np.vdot(direction, gradient) < 0:
+            return
+        length = _best_length(factor.residuals, *factor.aim(direction))
+        previous, gradient, done = gradient, factor.move(length), done + 1
+        step, change = length * direction, gradient - previous
+        if (curvature := float(np.vdot(step, change))) > 0:
+            pairs.append(_Pair(step, change, curvature))
+        if done % RENEWAL == 0:
+            gradient = factor.renew()
+
+
+def _inverse_hessian_times(gradient: Array, pairs: Sequence[_Pair], scaling: Array) -> Array:
+    """The two-loop recursion. Its initial matrix multiplies by `scaling` on the right."""
+    vector, shares = gradient.copy(), []
+    for pair in reversed(pairs):
+        shares.append(np.vdot(pair.step, vector) / pair.curvature)
+        vector -= shares[-1] * pair.gradient_change
+    vector = vector @ scaling
+    if pairs:
+        _, change, curvature = pairs[-1]
+        vector *= curvature / np.vdot(change, change @ scaling)
+    for pair, share in zip(pairs, reversed(shares), strict=True):
+        vector += (share - np.vdot(pair.gradient_change, vector) / pair.curvature) * pair.step
+    return vector
+
+
+def _best_length(e: Array, a: Array, b: Array) -> float:
+    """The t that minimises the quartic ‖e + t·a + t²·b‖², or NaN if that has overflowed."""
+    quartic = np.array([b @ b, 2 * a @ b, a @ a + 2 * e @ b, 2 * e @ a, 0])
+    if not np.isfinite(quartic).all():
+        return np.nan
+    # The minimum is at a real root, so the real parts of complex ones never beat it.
+    candidates = np.append(np.roots(np.polyder(quartic)).real, 0)
+    return float(candidates[np.polyval(quartic, candidates).argmin()])
+
+
+TRAINER = ScaledLBFGS
