@@ -2,9 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: figures quick install test benchmark verify lint docs pins
+.PHONY: paper figures quick install test benchmark verify lint docs pins
 
-figures: install
+paper: install
+	$(BIN)/afp run paper_figure_2 paper_figure_3 paper_figure_4 poster_spectrum poster_risk
+
+figures: paper
 	$(BIN)/afp run
 
 quick: install

@@ -5,7 +5,50 @@ seed: 0
 block: 100 # seeds in one job
 
 experiments:
-  # ---- Li and Lin, Figures 2 to 4. Coupled runs share their start and their label noise.
+  # ---- Li and Lin's Figures 2 to 4. Coupled runs share their start and their label noise.
+  # Little noise and a common start narrow each law, so that 200 runs resolve their distance.
+  paper_fixed: &paper
+    model: fixed
+    losses: [empirical, sequence]
+    n: [100, 400, 1600, 6400]
+    runs: 200
+    coupled: true
+    time: {stop: 100, points: 24}
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 0.25}
+    save: [coefficients]
+  paper_diagonal:
+    <<: *paper
+    model: diagonal
+    time: {points: 24}
+    parameters: {p: 2, q: 3, gamma: 2, sigma: 0.25, c: 4}
+  paper_single_index:
+    <<: *paper
+    model: single_index
+    time: {start: 0.3, stop: 100, points: 40}
+    parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5, start: common}
+
+  # ---- The poster's two figures, at its own size. The `poster` preset is the thorough version.
+  teachers: # only the teachers are wanted, so the students hardly train
+    model: quadratic
+    losses: [population]
+    n: [1]
+    runs: 20
+    time: {stop: 1, points: 1}
+    training: {method: scaled_lbfgs}
+    parameters:
+      {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], tangent_fem: false, stop_early: false}
+  poster:
+    model: quadratic
+    losses: [empirical]
+    n: [4000, 8500, 12500, 15500, 18500, 25000]
+    runs: 2
+    block: 1
+    time: {stop: 2000, points: 1}
+    tolerance: 3e-3 # it ends within a few percent of the converged risk
+    training: {method: scaled_lbfgs}
+    parameters: {d: 200, m_star: 120, r: [20, 60, 120], phi: [0, 0.5, 0.8], tangent_fem: false}
+
+  # ---- Path equivalence (section 3.2), judged beside a control
   diagonal:
     model: diagonal
     losses: [empirical, sequence]
@@ -235,21 +278,17 @@ experiments:
   diagonal_null: {<<: *null_copy, model: diagonal}
   diagonal_control: {<<: *control, model: diagonal}
 
-  # ---- The poster. Its own size, d = 200, is the `poster` preset.
-  teachers: # only the teachers are wanted, so the students hardly train
-    model: quadratic
-    losses: [population]
-    n: [1]
-    runs: 20
-    time: {stop: 0.01, points: 1}
-    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], stop_early: false}
+  # ---- The poster's claims, with ten teachers at a small size. Here n_c = 399.
   quadratic:
     model: quadratic
     losses: [empirical]
-    n: [10, 20, 40, 60, 80, 100, 120, 140, 160, 182, 210, 300, 500, 1000, 2000]
+    n: [40, 90, 150, 220, 290, 350, 400, 450, 600, 1000, 2000]
     runs: 10
     time: {points: 1}
-    parameters: {d: 20, m_star: 12, r: [2, 4, 8, 20], phi: [0, 0.5, 0.8]}
+    tolerance: 1e-4
+    training: {method: scaled_lbfgs}
+    parameters: {d: 30, m_star: 18, r: [3, 9, 30], phi: [0, 0.5, 0.8], tangent_fem: false}
+  # These are about the flow: where it ends, which exact fit it picks, and its path.
   quadratic_plateau:
     model: quadratic
     losses: [population]
@@ -274,7 +313,13 @@ experiments:
 
 # A figure's kind is its name, unless `kind` says otherwise.
 figures:
-  fem_decay: {experiments: [diagonal, single_index]}
+  paper_figure_2: {experiments: [paper_diagonal, paper_single_index]}
+  paper_figure_3: {experiments: [paper_fixed, paper_diagonal, paper_single_index]}
+  paper_figure_4: {experiments: [paper_diagonal, paper_single_index]}
+  poster_spectrum: {experiments: [teachers]}
+  poster_risk: {experiments: [poster]}
+
+  fem_decay: {experiments: [single_index]}
   path_equivalence: {experiments: [fixed_paths, diagonal_paths, single_index]}
   fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
   sparse_recovery: {experiments: [sparse]}

@@ -60,6 +60,8 @@ def run(options: argparse.Namespace) -> None:
     for line in inventory.warnings(work):
         print(line, file=sys.stderr)
     if worked or not options.snakemake:
+        if plan.configuration.about:
+            print(plan.configuration.about)
         print("Done." if worked else "Nothing to do: every result is up to date.")
         print(f"Figures: {options.out / 'figures'}\nReport:  {options.out / 'report.html'}")
 

@@ -54,11 +54,21 @@ class Role:
         ]
 
 
+class Plate(NamedTuple):
+    """One of the sources' own figures. It has no footer, and opens the report."""
+
+    title: str
+    width: float = 1  # times `style.width`
+    height: float = 1  # times `style.panel_height`
+    shares_y: bool = False  # within each row
+
+
 @dataclass(frozen=True)
 class Study:
     caption: str
     roles: Mapping[str, Role] = field(default_factory=lambda: {"experiments": Role()})
     columns: int = 2  # of panels
+    plate: Plate | None = None
     # The statements that open the report: a claim's key, and the statement in a few words.
     main: Mapping[str, str] = field(default_factory=dict)
     untested: tuple[str, ...] = ()  # what its sources also say

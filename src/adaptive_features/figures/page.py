@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -36,27 +36,29 @@ _AXIS_CHARACTERS = 8  # and of a y axis, which pushes the legend's centre to the
 Legend = dict[str, Line2D]
 
 
+class Layout(NamedTuple):
+    columns: int
+    width: float  # in inches, as is the height
+    panel_height: float
+    font_size: float
+    dpi: int
+    shares_y: bool
+    has_footer: bool
+
+
 def render(
-    table: Path,
-    quantities: Quantities,
-    columns: int,
-    formats: Sequence[str],
-    *,
-    width: float,
-    panel_height: float,
-    font_size: float,
-    dpi: int,
+    table: Path, quantities: Quantities, formats: Sequence[str], layout: Layout
 ) -> tuple[list[bytes], str]:
     """A picture in each format, and the characters of its labels that the font lacks."""
     # From the library's defaults, so that a user's matplotlibrc changes nothing.
-    with matplotlib.style.context(["default", style.settings(font_size)]):
+    with matplotlib.style.context(["default", style.settings(layout.font_size)]):
         rows = read_table(table, quantities)
-        figure = _build(rows, quantities, columns, width, panel_height, font_size)
+        figure = _build(rows, quantities, layout)
         _freeze_layout(figure)
         pictures = []
         for suffix in formats:
             picture = io.BytesIO()
-            figure.savefig(picture, format=suffix, dpi=dpi, metadata=_METADATA[suffix])
+            figure.savefig(picture, format=suffix, dpi=layout.dpi, metadata=_METADATA[suffix])
             pictures.append(picture.getvalue())
         known = get_font(findfont(FontProperties())).get_charmap()
     used = set("".join(rows[[*LABELS, "x_name", "y_name"]].to_numpy().ravel()))
@@ -92,16 +94,10 @@ def _columns(panels: list[pd.DataFrame], wanted: int, most: int) -> int:
     return math.ceil(len(panels) / rows)  # 2 + 2, not 3 + 1
 
 
-def _build(
-    table: pd.DataFrame,
-    quantities: Quantities,
-    columns: int,
-    width: float,
-    panel_height: float,
-    font_size: float,
-) -> Figure:
+def _build(table: pd.DataFrame, quantities: Quantities, layout: Layout) -> Figure:
+    width, panel_height, font_size = layout.width, layout.panel_height, layout.font_size
     panels = split_panels(table)
-    columns = _columns(panels, columns, max(int(width * 8 / font_size / _LEAST_WIDTH), 1))
+    columns = _columns(panels, layout.columns, max(int(width * 8 / font_size / _LEAST_WIDTH), 1))
     rows = math.ceil(len(panels) / columns)
     figure = Figure((width, rows * panel_height))
     FigureCanvasAgg(figure)
@@ -111,7 +107,11 @@ def _build(
     for i, part in enumerate(panels):
         row, column = divmod(i, columns)
         ax = figure.add_subplot(grid[2 * row, column])
-        legends[row].append(draw_rows(part, ax, panels, quantities))
+        beside = pd.concat(panels[row * columns :][:columns]) if layout.shares_y else None
+        legends[row].append(draw_rows(part, ax, panels, quantities, beside))
+        if layout.shares_y and column:
+            ax.set_ylabel("")
+            ax.tick_params(labelleft=False)
         room = (width / columns - 0.6) * _POINTS_PER_INCH / (0.55 * font_size)
         title = _wrapped(
             f"{footer.letter(i)} {ax.get_title()}" if panels[1:] else ax.get_title(), room
@@ -145,11 +145,11 @@ def _build(
         heights += [max(panel_height - 6 * line_height, 0.3), lines * line_height + 0.001]
     grid.set_height_ratios(heights)
 
-    sentences = footer.sentences(table, quantities)
+    sentences = footer.sentences(table, quantities) if layout.has_footer else []
     note, longest = " ".join(sentences), int(characters * 0.95)
     if len(note) > longest:
         note = "\n".join(_wrapped(sentence, longest) for sentence in sentences)
-    below = (note.count("\n") + 1.8) * line_height
+    below = (note.count("\n") + 1.8 if note else 0.3) * line_height
     height = rows * panel_height + sum(heights[1::2]) + below
     figure.set_figheight(height)
     placement = {"ha": "center", "va": "bottom", "size": font_size - 1}

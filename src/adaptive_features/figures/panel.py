@@ -74,9 +74,16 @@ def _colours(rows: pd.DataFrame, panels: list[pd.DataFrame]) -> dict[str, Any]:
 
 
 def draw_rows(
-    rows: pd.DataFrame, ax: Axes, panels: list[pd.DataFrame], quantities: Quantities
+    rows: pd.DataFrame,
+    ax: Axes,
+    panels: list[pd.DataFrame],
+    quantities: Quantities,
+    beside: pd.DataFrame | None = None,
 ) -> dict[str, Line2D]:
-    """Draw one of `panels`, and return its legend's entries."""
+    """Draw one of `panels`, and return its legend's entries.
+
+    `beside` holds the rows of all the panels that share its y axis.
+    """
     ax.set_title(rows["panel"].iloc[0])
     ax.set_xlabel(quantity(rows["x_name"].iloc[0], quantities).label)
     ax.set_ylabel(quantity(rows["y_name"].iloc[0], quantities).label)
@@ -90,12 +97,14 @@ def draw_rows(
         return {}
     colours = _colours(rows, panels)
     dashes = _dashes(rows)
-    finite = rows.assign(**rows[list(_NUMBERS)].replace([np.inf, -np.inf], np.nan))
-    x, y = (with_scale(quantity(rows[f"{a}_name"].iloc[0], quantities), finite[a]) for a in "xy")
+    finite, heights = _finite(rows), _finite(rows if beside is None else beside)
+    x = with_scale(quantity(rows["x_name"].iloc[0], quantities), finite["x"])
+    y = with_scale(quantity(rows["y_name"].iloc[0], quantities), heights["y"])
     ticks = rows[rows["x_tick"] != ""] if "x_tick" in rows else rows[:0]
     x = x._replace(scale="linear") if len(ticks) else x
     if y.scale == "log":
-        finite["y"] = finite["y"].where(finite["y"] > 0)
+        for each in (finite, heights):
+            each["y"] = each["y"].where(each["y"] > 0)
 
     # Before the scales are set, so that seaborn passes the numbers through untouched.
     curves = finite[finite["mark"].isin(_JOINED)].dropna(subset=["x", "y"])
@@ -113,10 +122,9 @@ def draw_rows(
             **shared,
         )
     set_scale(ax.xaxis, x, finite["x"].to_numpy(), finite["x"].to_numpy())
-    set_scale(
-        ax.yaxis, y, finite["y"].to_numpy(), ((finite["high"] - finite["low"]) / 2).to_numpy()
-    )
-    set_limits(ax, finite, x, y)
+    resolution = (heights["high"] - heights["low"]) / 2
+    set_scale(ax.yaxis, y, heights["y"].to_numpy(), resolution.to_numpy())
+    set_limits(ax, finite["x"], heights, x, y)
     if len(ticks):
         ticks = ticks.drop_duplicates("x")
         ax.set_xticks(ticks["x"], map(verbatim, ticks["x_tick"]))
@@ -131,6 +139,10 @@ def draw_rows(
             handle.set_gid(str(dashes[line]))  # Matplotlib does not give a custom pattern back
             handles[line] = handle
     return handles
+
+
+def _finite(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(**rows[list(_NUMBERS)].replace([np.inf, -np.inf], np.nan))
 
 
 def _dashes(rows: pd.DataFrame) -> dict[str, Any]:

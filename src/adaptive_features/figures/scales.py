@@ -73,15 +73,17 @@ def set_scale(axis: Axis, quantity: Quantity, values: Array, resolution: Array) 
     axis.set_major_formatter(ticker.FuncFormatter(power_label))
 
 
-def set_limits(ax: Axes, rows: pd.DataFrame, x: Quantity, y: Quantity) -> None:
+def set_limits(ax: Axes, places: pd.Series, rows: pd.DataFrame, x: Quantity, y: Quantity) -> None:
     """Fit the curves. A band may reach zero or infinity, so on a log axis it gets limited room."""
     heights = rows[["y", "low", "high"]].to_numpy().ravel()
     if y.scale == "log":
         heights = np.clip(heights, rows["y"].min() / 1.6, rows["y"].max() * 2)
     across = (0 if x.scale == "from_zero" else 0.04, 0.04)
-    up = [0.3 if (rows["mark"] == mark).any() else 0.04 for mark in ("below", "beyond")]
+    # Room for the arrows of the series that lie off the axis, which are stacked.
+    arrows = (rows[rows["mark"] == mark] for mark in ("below", "beyond"))
+    up = [0.04 + 0.07 * len(each.drop_duplicates(["series", "line"])) for each in arrows]
     for axis, values, (bottom, top) in (
-        (ax.xaxis, rows["x"].to_numpy(), across),
+        (ax.xaxis, places.to_numpy(), across),
         (ax.yaxis, heights, up),
     ):
         ends = axis.get_transform().transform(values[np.isfinite(values)])

@@ -19,18 +19,19 @@ _NAMED = {
     "fixed": _PINK, "frozen": _PINK, "adaptive": _GREEN, "diagonal": _GREEN, "trained": _GREEN,
     "single": _SKY,
     "flow": NEUTRAL, "gd": "#332288", "sgd": "#44AA99", "adam": "#AA4499", "lbfgs": "#999933",
+    "scaled_lbfgs": "#CC6677",
 }  # fmt: skip
 # And one range of colours for each setting, from its low values to its high ones.
 _RANGES = {
     "n": ("viridis", 0.05, 0.82),
-    "φ": ("flare", 0.05, 1),
-    "r": ("crest", 0.05, 1),
+    "φ": ("plasma", 0, 0.86),
+    "r": ("turbo", 0.08, 0.92),
     "d": ("copper", 0.85, 0.05),
     "D": ("cividis", 0, 0.8),
 }
 # Where in its range a usual value lies, so that it has one colour in every figure.
 _PLACES: dict[str, Callable[[Any], Any]] = {
-    "φ": lambda phi: phi,
+    "φ": lambda phi: np.interp(phi, (0, 0.3, 0.5, 0.8, 0.95), (0, 0.22, 0.4, 0.7, 1)),
     "D": lambda depth: depth / 2,
     "η": lambda step: np.log10(step / 0.03) / 1.85,
 }

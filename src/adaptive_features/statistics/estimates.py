@@ -157,6 +157,11 @@ def mean(values: Array) -> Estimate:
     return Estimate(centre, centre - down * spread, centre + up * spread, runs >= MIN_RUNS)
 
 
+def with_deviation(value: Array, deviation: Array | float) -> Estimate:
+    """A band of one standard deviation, as the paper draws. It decides no claim."""
+    return Estimate(value, value - deviation, value + deviation, False)
+
+
 def median(values: Array) -> Estimate:
     """With the distribution-free interval between two order statistics."""
     runs = values.shape[-1]

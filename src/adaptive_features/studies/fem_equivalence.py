@@ -1,4 +1,4 @@
-"""Figure 4: the energy distance between the laws of FEM under the two losses."""
+"""Whether the laws of FEM under the two losses converge, beside a control."""
 
 from adaptive_features.core.study import BOTH, Role, Study
 from adaptive_features.store.experiments import Experiment, loss_pairs
@@ -6,10 +6,9 @@ from adaptive_features.studies.common import convergence
 from adaptive_features.studies.common.findings import Findings
 
 STUDY = Study(
-    "Figure 4 of Li and Lin: the energy distance D between the laws of FEM under the two losses. "
-    "Look for D to fall with n, and for S to end under the margin while the control, the "
-    "sequence loss at 2σ, stays above it. The gap is that between coupled partners. The last "
-    "row shows D along training.",
+    "Behind Figure 4: the energy distance D between the laws of FEM under the two losses, averaged "
+    "over training. Look for D to fall with n, and for S to end under the margin while the "
+    "control, the sequence loss at 2σ, stays above it. The gap is that between coupled partners.",
     roles={"experiments": Role(losses=BOTH)},
     columns=3,
     main={"converges": "The two losses give the same FEM"},
@@ -19,9 +18,8 @@ STUDY = Study(
 
 
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
-    rows, paths = {name: Findings() for name in convergence.ROWS}, Findings()
+    rows = {name: Findings() for name in convergence.ROWS}
     for sequence, empirical in loss_pairs(experiments):
-        comparison = convergence.judge(findings, rows, sequence, empirical, "fem")
-        convergence.add_paths(paths, comparison, sequence.title(), "fem_distance")
-    for row in (*rows.values(), paths):
+        convergence.judge(findings, rows, sequence, empirical, "fem")
+    for row in rows.values():
         findings.extend(row)

@@ -1,49 +1,40 @@
-"""The poster's figure: correlation gathers the teacher's spectrum in its first components."""
+"""Whether correlation gathers the teacher's spectrum in its first components."""
 
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.labels import equation, join
+from adaptive_features.core.labels import equation
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.study import Role, Study
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.verdicts import above
-from adaptive_features.store.experiments import Experiment, all_series, sweeps_over
+from adaptive_features.store.experiments import Experiment
 from adaptive_features.studies.common.findings import Findings
-from adaptive_features.studies.common.quadratic_risks import across_correlations
+from adaptive_features.studies.common.quadratic_risks import across_correlations, teacher_sweeps
 
 STUDY = Study(
-    "The poster's figure: the spectrum of A* for each correlation φ. Look for the first "
-    "eigenvalues to grow with φ.",
+    "Behind the poster's spectrum: the share of the trace of A* that its first i eigenvalues hold. "
+    "Look for it to rise sooner as the correlation φ grows.",
     main={"concentrates": "Correlation gathers the spectrum"},
     roles={"experiments": Role(models=("quadratic",))},
     axes=(
         Quantity("index", label="index $i$", scale="linear"),
-        Quantity("eigenvalue", label="eigenvalue $s_i^*$"),
         Quantity("trace_share", label=r"share of $\mathrm{tr}\,A^*$", scale="linear"),
     ),
 )
 
 
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
-    drawn = set()
-    for sweep in sweeps_over(all_series(experiments), "phi"):
+    for title, sweep in teacher_sweeps(experiments).items():
         model = sweep[0].model
-        title = join(equation("d", model.d), equation("m_star", model.m_star))
-        # The teachers do not depend on the student or the loss.
-        if (key := (title, *(series.model.phi for series in sweep))) in drawn:
-            continue
-        drawn.add(key)
         rank, leading = min(model.d, model.m_star), []
         index = np.arange(1, rank + 1)
         for series in sweep:
             runs, label = series.runs[0], equation("phi", series.model.phi)
             spectrum = runs.curves("teacher_spectrum")[:rank]
             shares = np.cumsum(spectrum, axis=0) / spectrum.sum(axis=0)
-            for name, values in (("eigenvalue", spectrum), ("trace_share", shares)):
-                findings.panel(title, "index", name).add(
-                    index, estimates.mean(values), label, origin=runs
-                )
+            panel = findings.panel(title, "index", "trace_share")
+            panel.add(index, estimates.mean(shares), label, origin=runs)
             leading.append(runs["teacher_spectrum"][:, : -(-rank // 12)].sum(axis=1) / model.d)
 
         def least_step(shares: Array) -> Array:

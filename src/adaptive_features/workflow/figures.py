@@ -9,7 +9,7 @@ from pydantic import create_model
 
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.core.quantities import SHARED, by_name
-from adaptive_features.core.study import Study
+from adaptive_features.core.study import Plate, Study
 from adaptive_features.core.validation import validate
 from adaptive_features.store.files import digest
 from adaptive_features.studies import kinds, load_study
@@ -49,7 +49,7 @@ class PlannedFigure:
 
         self.drawing: dict[str, Any] = {
             "quantities": SHARED | by_name(*self.study.axes),
-            "layout": {"columns": self.study.columns} | style.model_dump(exclude={"formats"}),
+            "layout": self._layout(style),
         }
         stem = f"cache/figures/{self.kind}_{digest([self.table, self.drawing, drawer.fingerprint])}"
         self.drawing["code"] = vars(drawer)
@@ -58,6 +58,16 @@ class PlannedFigure:
         self.paths = [self.table, self.claims, *self.pictures.values()]
         self.copies = {f"tables/{name}.csv": self.table}
         self.copies |= {f"figures/{name}.{each}": self.pictures[each] for each in style.formats}
+
+    def _layout(self, style: Style) -> dict[str, Any]:
+        plate = self.study.plate or Plate("")
+        return style.model_dump(exclude={"formats"}) | {
+            "columns": self.study.columns,
+            "width": plate.width * style.width,
+            "panel_height": plate.height * style.panel_height,
+            "shares_y": plate.shares_y,
+            "has_footer": self.study.plate is None,
+        }
 
     def _roles(self, given: Mapping[str, tuple[str, ...]]) -> dict[str, list[str]]:
         roles = self.study.roles

@@ -92,6 +92,7 @@ class Plan:
             name: {
                 "experiments": list(figure.sweeps),
                 "caption": figure.study.caption,
+                "title": figure.study.plate.title if figure.study.plate else "",
                 "main": dict(figure.study.main),
                 "untested": list(figure.study.untested),
                 "png": figure.pictures["png"],
@@ -101,6 +102,7 @@ class Plan:
         }
         template = checksum(Path(__file__).with_name("report.html"))
         return {
+            "about": self.configuration.about,
             "experiments": {name: sweep.record for name, sweep in self.sweeps.items()},
             "figures": figures,
             "publisher": [Code.of_ours("workflow.publish").fingerprint, template],

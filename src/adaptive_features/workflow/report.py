@@ -118,6 +118,9 @@ def report_html(store: Store, publication: Json, claims: list[Json]) -> str:
         picture = base64.b64encode((store.root / figure["png"]).read_bytes()).decode()
         figures[name] = figure | {
             "png": picture,
+            "note": " ".join(
+                row[header.index("line")] for row in rows if row[header.index("mark")] == "note"
+            ),
             "header": header,
             "rows": rows,
             "statements": statements(claims, name),
@@ -140,6 +143,7 @@ def report_html(store: Store, publication: Json, claims: list[Json]) -> str:
     )
     environment.filters |= {"measurement": measurement, "control": _control}
     return environment.get_template("report.html").render(
+        about=publication["about"],
         cards=_cards(figures),
         figures=figures,
         unfinished=publication["unfinished"],

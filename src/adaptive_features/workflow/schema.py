@@ -123,6 +123,7 @@ class Limits(Section):
 
 
 class Configuration(Section):
+    about: str = Field("", max_length=2000)
     seed: int = Field(0, ge=0, lt=2**63)
     block: Block = 50
     experiments: dict[Name, Experiment] = Field(min_length=1)

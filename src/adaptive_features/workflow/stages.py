@@ -136,13 +136,13 @@ class Stages:
 
     def draw(self, job: Json) -> None:
         from adaptive_features.core.quantities import Quantity
-        from adaptive_features.figures.page import render
+        from adaptive_features.figures.page import Layout, render
         from adaptive_features.workflow.fingerprints import Code
 
         task, formats = job["task"], [name.rpartition(".")[2] for name in job["outputs"]]
         quantities = {name: Quantity(*fields) for name, fields in task["quantities"].items()}
         table = self.store.verified(job["inputs"][0])
-        pictures, lacking = render(table, quantities, formats=formats, **task["layout"])
+        pictures, lacking = render(table, quantities, formats, Layout(**task["layout"]))
         Code(**task["code"]).require_unchanged()
         for name, picture in zip(job["outputs"], pictures, strict=True):
             with self.store.writing(name, lacking=lacking) as temporary:

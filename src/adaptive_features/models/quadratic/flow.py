@@ -177,7 +177,7 @@ class QuadraticFlow(Problem):
 
     def factor(self) -> Factor:
         w1, w2 = self._factors(self.literal_start)
-        return self.objective.factor(w2 @ np.linalg.qr(w1 / math.sqrt(self.m), mode="r").T)
+        return self.objective.factor(w2 @ np.linalg.qr(w1 / math.sqrt(self.m)).R.T)
 
     def state_of_factor(self, v: Array) -> Array:
         """With W₁ᵀW₁ = W₂ᵀW₂, the balance that the flow keeps from a small start."""

@@ -90,7 +90,7 @@ class LearningCurves:
         found = np.interp(np.log(n), np.log(reached), dense)
         risk = np.exp(np.interp(found, dense, log_risks))
 
-        # Below the quietest level, R(τ) = plateau + slope·τ². Without a plateau or noise, that is 0.
+        # Below the quietest level, R(τ) = plateau + slope·τ². With no plateau or noise, it is 0.
         plateau, beyond = theory.plateau(self.spectrum, rank), n > reached[-1]
         slope = (risks[-1] - plateau) / self.levels[-1] ** 2
         risk[beyond] = plateau + slope * (self.sigma**2 + plateau) / (n[beyond] - slope)

@@ -1,4 +1,4 @@
-"""Whether the laws under the two losses converge: what Figures 3 and 4 draw and claim."""
+"""Whether the laws under the two losses converge, for the predictors or for FEM."""
 
 from functools import cached_property
 
@@ -114,10 +114,3 @@ def judge(
         join(sequence.experiment.name, sequence.label(), sequence.runs[-1].label),
     )
     return real
-
-
-def add_paths(findings: Findings, comparison: Comparison, title: str, name: str) -> None:
-    """D along training, for each n."""
-    panel = findings.panel(title, "time", name)
-    for pair, path in zip(comparison.pairs, comparison.paths, strict=True):
-        equivalence.add_path(panel, pair[0].time, path.distance, pair[0].label, pair)

@@ -1,6 +1,6 @@
 """Curves that several figures draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,12 +10,21 @@ from adaptive_features.core.study import RESOLVED_TIMES
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import Judgement, at_most
-from adaptive_features.store.experiments import Runs, Series
+from adaptive_features.store.experiments import Experiment, Runs, Series
 from adaptive_features.studies.common.findings import Panel, stacked
 
 
 def resolves_time(series: Series) -> bool:
     return len(series.runs[0].time) > RESOLVED_TIMES
+
+
+def empirical_first(experiments: list[Experiment]) -> Iterator[Series]:
+    """Point by point, so that the empirical loss stands to the left, as in the paper."""
+    for experiment in experiments:
+        points = [series.label() for series in experiment.series()]
+        yield from sorted(
+            experiment.series(), key=lambda s: (points.index(s.label()), s.loss != "empirical")
+        )
 
 
 def add_mean(panel: Panel, runs: Runs, name: str, series: str, line: str = "") -> None:

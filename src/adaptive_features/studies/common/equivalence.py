@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.questions.comparison import compare_steps
-from adaptive_features.statistics.energy import EnergyPath, Resampled
+from adaptive_features.statistics.energy import EnergyPath, Resampled, distance_to_zero
 from adaptive_features.statistics.estimates import Estimate, from_replicates
 from adaptive_features.store.experiments import Runs
 from adaptive_features.studies.common.findings import Origin, Panel
@@ -37,6 +37,14 @@ def compare_runs(
         permutations=permutations,
         stream=first.n,
     )
+
+
+def compare_with_zero(runs: Runs) -> Resampled | None:
+    """D between the predictors' law and the zero function. It takes two finished runs."""
+    if (finished := int(runs.finished.sum())) < 2:
+        return None
+    products = map(runs.series.model.inner_products, runs.coefficient_steps())
+    return distance_to_zero(products, finished)
 
 
 def add_path(panel: Panel, time: Array, statistic: Resampled, label: str, origin: Origin) -> None:

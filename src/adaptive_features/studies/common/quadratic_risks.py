@@ -3,12 +3,14 @@
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.labels import join
-from adaptive_features.store.experiments import Series
+from adaptive_features.core.labels import equation, join
+from adaptive_features.store.experiments import Experiment, Series, all_series
+from adaptive_features.studies.common.findings import Findings
 
 RECOVERED = 1e-4  # relative risk that counts as perfect generalisation
 THRESHOLD_TOLERANCE = 0.15  # relative, on n_c
 LOW_CORRELATION = 0.3
+POSTER_DIMENSION = 200
 SLOWER = "a student that needs 1.5 times the samples"
 
 
@@ -36,3 +38,17 @@ def across_correlations(sweep: list[Series]) -> str:
     return join(
         sweep[0].experiment.name, sweep[0].label("phi"), f"{sweep[0].loss} loss", correlations
     )
+
+
+def teacher_sweeps(experiments: list[Experiment]) -> dict[str, list[Series]]:
+    """One sweep over φ for each size of teacher, which depends on neither student nor loss."""
+    sweeps: dict[str, dict[float, Series]] = {}
+    for series in all_series(experiments):
+        size = join(equation("d", series.model.d), equation("m_star", series.model.m_star))
+        sweeps.setdefault(size, {}).setdefault(series.model.phi, series)
+    return {size: [each[phi] for phi in sorted(each)] for size, each in sweeps.items()}
+
+
+def remark_if_small(findings: Findings, experiments: list[Experiment]) -> None:
+    if min(series.model.d for series in all_series(experiments)) < POSTER_DIMENSION:
+        findings.remarks.append(f"This is a small version: the poster has d = {POSTER_DIMENSION}.")
