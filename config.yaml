@@ -10,7 +10,7 @@ experiments:
   paper_fixed: &paper
     model: fixed
     losses: [empirical, sequence]
-    n: [100, 400, 1600, 6400]
+    n: [200, 800, 3200]
     runs: 200
     coupled: true
     time: {stop: 100, points: 24}

@@ -73,6 +73,7 @@ experiments:
     runs: 10
     time: {points: 1}
     parameters: {d: 7, m_star: 4, r: [2, 7], phi: [0, 0.6]}
+  poster: {<<: *quadratic, n: [150, 400], runs: 2, tolerance: 1e-9, training: {method: scaled_lbfgs}, parameters: {d: 12, m_star: 7, r: [3, 7], phi: [0, 0.6], precision: double}}
   plateau: {<<: *quadratic, losses: [population], n: [100], parameters: {d: 7, m_star: 4, r: [1, 2, 3]}}
   recovery: {<<: *quadratic, n: [4, 7, 10, 13, 16, 20], parameters: {d: 5, r: 5, phi: 0, m_star: [2, 6]}}
   quadratic_paths: {<<: *quadratic, n: [200], time: {start: 0.03, stop: 300, points: 9}, parameters: {d: 7, m_star: 4, r: 2}}
@@ -89,6 +90,11 @@ figures:
   monotonicity: {experiments: [diagonal]}
   index_factors: {experiments: [factor, indices]}
   stopped: {kind: convergence_rates, experiments: [untrained]}
+  paper_figure_2: {experiments: [diagonal, single_index]}
+  paper_figure_3: {experiments: [fixed, diagonal, single_index]}
+  paper_figure_4: {experiments: [diagonal, single_index]}
+  poster_spectrum: {experiments: [poster]}
+  poster_risk: {experiments: [poster]}
   fem_decay: {experiments: [diagonal, single_index]}
   path_equivalence: {experiments: [fixed, diagonal, single_index]}
   fem_equivalence: {experiments: [diagonal, single_index]}

@@ -10,9 +10,8 @@ experiments:
     n: [1000, 2000, 4000, 6000, 8000, 10000, 12000, 14500, 16940, 18000, 19000, 20100, 30000, 50000, 100000]
     runs: 20
     time: {stop: 4000, points: 1}
-    training: {method: lbfgs}
-    parameters:
-      {d: 200, m_star: 120, r: [10, 20, 40, 80, 200], phi: [0, 0.5, 0.8], tangent_fem: false, precision: single}
+    training: {method: scaled_lbfgs}
+    parameters: {d: 200, m_star: 120, r: [10, 20, 40, 80, 200], phi: [0, 0.5, 0.8], tangent_fem: false}
   quadratic_plateau:
     <<: *quadratic
     losses: [population]
@@ -21,6 +20,7 @@ experiments:
     parameters: {d: 200, m_star: 120, r: [10, 20, 40, 80], phi: [0, 0.5, 0.8], tangent_fem: false}
 
 figures:
+  poster_risk: {experiments: [quadratic]}
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_tradeoff: {experiments: {plateau: quadratic_plateau, trained: quadratic}}
 

@@ -1,7 +1,5 @@
 # The poster at its own size, d = m = 200 and m* = 120, where n_c = 16,940.
-# For L-BFGS, time counts iterations. A run that reaches the last one is counted as stuck.
-
-block: 5
+# Time counts iterations. A run that reaches the last one is counted as stuck.
 
 experiments:
   teachers: # only the teachers are wanted, so the students hardly train
@@ -9,37 +7,45 @@ experiments:
     losses: [population]
     n: [1]
     runs: 20
-    block: 20
     time: {stop: 1, points: 1}
-    training: {method: lbfgs}
-    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], tangent_fem: false, stop_early: false}
-  quadratic:
+    training: {method: scaled_lbfgs}
+    parameters:
+      {d: 200, m_star: 120, r: 1, phi: [0, 0.5, 0.8, 0.95], tangent_fem: false, stop_early: false}
+
+  # Claims are judged on ten teachers.
+  quadratic: &poster
     model: quadratic
     losses: [empirical]
     n: [4000, 7000, 10500, 14500, 17500, 20000, 23000, 27000]
     runs: 10
-    time: {stop: 500, points: 1}
-    tolerance: 1e-4
-    training: {method: lbfgs}
-    parameters:
-      {d: 200, m_star: 120, r: [5, 10, 20], phi: [0, 0.5, 0.8], tangent_fem: false, precision: single}
+    block: 1
+    time: {stop: 2000, points: 1}
+    tolerance: 3e-3 # it ends within a few percent of the converged risk
+    training: {method: scaled_lbfgs}
+    parameters: {d: 200, m_star: 120, r: [20, 60], phi: [0, 0.8], tangent_fem: false}
+  full_rank: # steps of 4.5% of n_c, where (1) and the prediction part
+    <<: *poster
+    n: [16940, 17700, 18450, 19200]
+    parameters: {d: 200, m_star: 120, r: 200, phi: 0, tangent_fem: false}
   quadratic_plateau:
     model: quadratic
     losses: [population]
     n: [1000]
     runs: 10
-    time: {stop: 4000, points: 1}
-    training: {method: lbfgs}
-    parameters: {d: 200, m_star: 120, r: [5, 10, 20], phi: [0, 0.5, 0.8], tangent_fem: false}
-  full_rank:
-    model: quadratic
-    losses: [empirical]
-    n: [15500, 21000]
-    runs: 10
-    block: 2
-    time: {stop: 900, points: 1}
-    training: {method: lbfgs}
-    parameters: {d: 200, m_star: 120, r: 200, phi: 0, tangent_fem: false, precision: single}
+    time: {points: 1}
+    training: {method: scaled_lbfgs}
+    parameters: {d: 200, m_star: 120, r: [5, 20, 60, 100], phi: [0, 0.5, 0.8], tangent_fem: false}
+
+  # Two teachers fill in the figure.
+  middle_correlation:
+    <<: *poster
+    runs: 2
+    parameters: {d: 200, m_star: 120, r: [20, 60], phi: 0.5, tangent_fem: false}
+  high_ranks:
+    <<: *poster
+    n: [4000, 8500, 12500, 15500, 17700, 20000]
+    runs: 2
+    parameters: {d: 200, m_star: 120, r: [120, 200], phi: [0, 0.5, 0.8], tangent_fem: false}
 
   # Both trainers, where the flow is affordable.
   small:
@@ -47,9 +53,8 @@ experiments:
     losses: [empirical]
     n: [40, 80, 120, 160, 210, 300, 500, 1000]
     runs: 20
-    block: 20
     time: {stop: 1e7, points: 1}
-    training: {method: [flow, lbfgs]}
+    training: {method: [flow, scaled_lbfgs]}
     parameters: {d: 20, m_star: 12, r: [4, 8], phi: [0, 0.5], tangent_fem: false}
 
   # The threshold of recovery against d, at m*/d = 1/12 and 1/2.
@@ -58,9 +63,8 @@ experiments:
     losses: [empirical]
     n: [12, 16, 20, 22, 24, 27, 30, 36]
     runs: 20
-    block: 20
-    time: {stop: 3000, points: 1}
-    training: {method: lbfgs}
+    time: {stop: 5000, points: 1}
+    training: {method: scaled_lbfgs}
     parameters: {d: 12, r: 12, m_star: 1, phi: 0, tangent_fem: false}
   narrow_24:
     <<: *recovery
@@ -87,11 +91,13 @@ experiments:
     parameters: {d: 48, r: 48, m_star: 24, phi: 0, tangent_fem: false}
 
 figures:
+  poster_spectrum: {experiments: [teachers]}
+  poster_risk: {experiments: [quadratic, middle_correlation, high_ranks, full_rank]}
   teacher_spectrum: {experiments: [teachers]}
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_tradeoff:
     experiments: {plateau: quadratic_plateau, trained: quadratic}
-    target: 3 # risk over Var f*
+    target: 0.3 # risk over Var f*
   recovery_threshold:
     experiments: [narrow_12, narrow_24, narrow_48, wide_12, wide_24, wide_48, full_rank]
   quadratic_trainers: {experiments: [small]}

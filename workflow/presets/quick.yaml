@@ -1,17 +1,20 @@
 # Every figure of config.yaml from a few small runs: a check that everything works.
-# With so few runs, every claim is inconclusive.
+
+about: >-
+  This is the small version, from a few runs and small networks: it shows that everything works,
+  and decides no claim. `make paper` or the preset `papers` draws the figures at their full size.
 
 experiments:
   diagonal: &paths
     model: diagonal
     losses: [empirical, sequence]
-    n: [250, 1000]
+    n: [200, 800]
     runs: 8
     time: {points: 12}
     save: [coefficients]
     coupled: true
   fixed: {<<: *paths, model: fixed}
-  single_index: {<<: *paths, model: single_index, n: [200, 800]}
+  single_index: {<<: *paths, model: single_index}
   sparse: {<<: *paths, model: sparse, n: [50, 100], losses: [sequence], save: [], coupled: false}
 
   rates: &rates
@@ -75,12 +78,13 @@ experiments:
     runs: 3
     time: {points: 1}
     parameters: {d: 8, m_star: 4, r: [2, 8], phi: [0, 0.8]}
-  teachers:
+  poster:
     <<: *quadratic
-    losses: [population]
-    n: [1]
-    time: {stop: 0.01, points: 1}
-    parameters: {d: 200, m_star: 120, r: 1, phi: [0, 0.8], stop_early: false}
+    n: [45, 90, 135, 165, 200, 270]
+    runs: 2
+    tolerance: 1e-3
+    training: {method: scaled_lbfgs}
+    parameters: {d: 20, m_star: 12, r: [2, 6, 12], phi: [0, 0.5, 0.8], tangent_fem: false}
   quadratic_plateau:
     {<<: *quadratic, losses: [population], n: [100], parameters: {d: 8, m_star: 4, r: [1, 2, 3]}}
   quadratic_recovery:
@@ -92,7 +96,13 @@ experiments:
     parameters: {d: 8, m_star: 4, r: 2}
 
 figures:
-  fem_decay: {experiments: [diagonal, single_index]}
+  paper_figure_2: {experiments: [diagonal, single_index]}
+  paper_figure_3: {experiments: [fixed, diagonal, single_index]}
+  paper_figure_4: {experiments: [diagonal, single_index]}
+  poster_spectrum: {experiments: [poster]}
+  poster_risk: {experiments: [poster]}
+
+  fem_decay: {experiments: [single_index]}
   path_equivalence: {experiments: [diagonal, single_index]}
   fem_equivalence: {experiments: [diagonal, single_index]}
   sparse_recovery: {experiments: [sparse]}
@@ -107,7 +117,7 @@ figures:
   index_sample_complexity: {experiments: [critical, smoothness]}
   risk_equivalence: {experiments: [fixed, diagonal, single_index, diagonal_frozen]}
   fluctuation_equivalence: {experiments: [fluctuations, fluctuations_null, fluctuations_control]}
-  teacher_spectrum: {experiments: [teachers]}
+  teacher_spectrum: {experiments: [poster]}
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_tradeoff: {experiments: [quadratic_plateau, quadratic]}
   recovery_threshold: {experiments: [quadratic_recovery]}

@@ -149,12 +149,12 @@ def _dashes(rows: pd.DataFrame) -> dict[str, Any]:
     """Measurements come first in a table, so they are solid. Vertical lines count on their own."""
     joined = rows["mark"].isin([*_JOINED, "horizontal"])
     curves, marks = list(rows["line"][joined].unique()), rows["line"][~joined].unique()
-    dashes = dict(zip(marks, cycle(style.MARK_DASHES), strict=False)) | dict.fromkeys(
-        curves[:1], ""
-    )
-    return (
-        dashes | dict(zip(filter(None, curves[1:]), cycle(style.DASHES), strict=False)) | {"": ""}
-    )
+    dashes = dict(zip(marks, cycle(style.MARK_DASHES), strict=False))
+    dashes |= dict.fromkeys(curves[:1], "")
+    dashes |= dict(zip(filter(None, curves[1:]), cycle(style.DASHES), strict=False))
+    if set(curves) <= style.NAMED_DASHES.keys():
+        dashes |= style.NAMED_DASHES
+    return dashes | {"": ""}
 
 
 def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> Line2D:

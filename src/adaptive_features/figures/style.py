@@ -9,6 +9,8 @@ import seaborn as sns
 
 NEUTRAL, THRESHOLD = "#333333", "#c1121f"
 DASHES: tuple[Any, ...] = ((4, 1.5), (1, 1.3), (5, 1.3, 1, 1.3), (2.5, 2.5), (5, 1, 1, 1, 1, 1))
+# Lines whose dashes carry their meaning, whichever others a panel has.
+NAMED_DASHES = {"prediction": "", "where it does not apply": DASHES[1], "plateau": DASHES[0]}
 MARK_DASHES = ((1, 3), (7, 2, 1, 2))
 _OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 _BLUE, _ORANGE, _GREEN, _PINK, _SKY, _RED = _OKABE_ITO
@@ -25,7 +27,7 @@ _NAMED = {
 _RANGES = {
     "n": ("viridis", 0.05, 0.82),
     "φ": ("plasma", 0, 0.86),
-    "r": ("turbo", 0.08, 0.92),
+    "r": ("crest", 0.05, 1),
     "d": ("copper", 0.85, 0.05),
     "D": ("cividis", 0, 0.8),
 }
@@ -63,8 +65,9 @@ def palette(series: Sequence[str]) -> dict[str, Any]:
     named = [label for label in series if label]
     settings = [re.match(r"(\S+) = ([\d.]+(e[+-]?\d+)?)(,|$)", label) for label in named]
     colours: list[Any] = [_NAMED.get(re.split(r"\W", label)[0]) for label in named]
-    if (named and all(settings)) or len(named) > len(_OKABE_ITO):
-        key = settings[0][1] if settings[0] else ""
+    key = settings[0][1] if named and settings[0] else ""
+    # The curves of a few ranks cross and overlap, and need more contrast than a range has.
+    if (named and all(settings) and key != "r") or len(named) > len(_OKABE_ITO):
         name, first, last = _RANGES.get(key, _OTHER_RANGE)
         places = np.linspace(0, 1, len(named))
         values = [float(each[2]) for each in settings if each]

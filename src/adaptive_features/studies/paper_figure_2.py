@@ -27,4 +27,6 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
             deviation = fem.std(axis=1, ddof=1) if fem.shape[1] > 1 else np.nan
             band = estimates.with_deviation(estimates.mean(fem).value, deviation)
             panel.add(runs.time, band, runs.label, band="± 1 standard deviation", origin=runs)
+    if any(row["low"] <= 0 for row in findings.rows):
+        findings.remarks.append("A band runs off the axis where the deviation exceeds the mean.")
     plates.describe(findings, experiments)

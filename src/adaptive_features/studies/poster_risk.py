@@ -38,14 +38,14 @@ def _check(experiments: list[Outline]) -> None:
 
 
 STUDY = Study(
-    "The risk of rank-r students against the number of samples, for three findings of the poster "
-    "and its hard threshold. The risk falls at a rate that the teacher sets. It levels off at the "
-    "plateau of (2). Correlation lowers it at every n. And with little correlation, a student that "
-    "can represent the teacher recovers it near the n_c of (1). A point is the mean over teachers, "
-    "and its bar their range. The poster fits A·exp(−αn) + plateau to each curve. Our curves have "
-    "no fitted constant: they follow from the teachers' spectra, by the state evolution of Donoho, "
-    "Maleki and Montanari. They are dotted where many students fit the data, so that the trainer "
-    "decides and the prediction does not apply. The poster states no φ, ranks or trainer.",
+    "The risk of rank-r students against the number of samples, with the poster's four findings. "
+    "The risk first falls at a rate that the teacher sets. It levels off at the plateau of (2). "
+    "Correlation lowers it at every n. And a student that can represent the teacher recovers it "
+    "near the n_c of (1). A point is the mean over teachers, and its bar their range. The poster "
+    "fits A·exp(−αn) + plateau to each curve. Our curves have no fitted constant: they follow from "
+    "the teachers' spectra, by the state evolution of Donoho, Maleki and Montanari. They are "
+    "dotted where many students fit the data, so that the trainer decides and the prediction does "
+    "not apply. The poster's text states no φ, ranks or trainer.",
     roles={"experiments": Role(models=("quadratic",), losses=("empirical",))},
     columns=3,
     plate=Plate("The poster, risk against samples", height=1.4, shares_y=True),
@@ -121,8 +121,8 @@ def _add_prediction(
     shown = np.isfinite(risk) & np.append(True, risk[:-1] > FLOOR)
     risk, boundary = np.maximum(risk, FLOOR), np.append(False, ~applies[:-1])
     solid, dotted = shown & applies, shown & (~applies | boundary)
-    panel.add(n[solid], risk[solid], label, "predicted")
-    panel.add(n[dotted], risk[dotted], label, "does not apply")
+    panel.add(n[solid], risk[solid], label, "prediction")
+    panel.add(n[dotted], risk[dotted], label, "where it does not apply")
     plateau = float(np.mean(runs.curves("plateau") / runs.curves("teacher_variance")))
     if has_plateau(runs.series) and plateau > FLOOR:
         panel.level(plateau, label, "plateau")

@@ -116,7 +116,8 @@ def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
     findings.claim(
         "optimal_student",
         "Poster, (2)",
-        "The population flow ends at the risk of (2): mean of each run's worst relative gap",
+        "Training on the population loss ends at the risk of (2): mean of each run's worst "
+        "relative gap",
         lambda risk: at_most(
             estimates.mean(np.abs(risk / predicted - 1).max(axis=0)).positive().only_if(settled),
             0.01,
