@@ -143,3 +143,16 @@ def test_crossings():
     assert_allclose(crossings.first_drop(x, y, 1), [0.75, np.inf, 0, np.nan])
     assert_allclose(crossings.last_drop(x, y, 1), [2.75, np.inf, -np.inf, np.nan])
     assert crossings.never_rises(y).tolist() == [False, True, True, False]
+
+
+def test_rounding_in_a_constant_ratio_does_not_move_the_worst_factor():
+    runs = np.random.default_rng(0).normal(2, 0.3, 20)
+
+    def with_rounding(size):
+        def log_ratios(values):
+            mean = values.mean(axis=-1)
+            return np.stack([mean, size * np.sin(1e6 * mean) ** 9], axis=-1)
+
+        return estimates.worst_factor(log_ratios, runs).low
+
+    assert with_rounding(1e-16) == pytest.approx(with_rounding(0))

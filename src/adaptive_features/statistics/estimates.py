@@ -106,7 +106,8 @@ def worst_factor(log_ratios: Callable[..., Array], *samples: Array) -> Estimate:
     with np.errstate(all="ignore"):
         value, replicates = log_ratios(*samples), _replicates(log_ratios, samples)
         _, low, high, decisive = from_replicates(value, replicates, runs)
-        spread = np.maximum(replicates.std(axis=0), 1e-300)
+        # A ratio that only rounding moves must not set the score, or the processor would.
+        spread = np.maximum(replicates.std(axis=0), 1e-8)
         score = np.quantile(np.abs((replicates - value) / spread).max(axis=-1), 0.95)
         least = np.maximum(np.abs(value) - _stretch(runs) * score * spread, 0)
         ends = (np.abs(value), least, np.maximum(high, -low))
