@@ -107,24 +107,33 @@ def beside_sgemm(rank, n=16_940):
     }
 
 
-def beside_double(n):
-    """The `poster` preset's shortcuts: single precision, and an early end."""
+def final_risks(method, rank, n, stop, tolerance, precision="single", runs=4):
+    model = af.Quadratic(r=rank, phi=0, precision=precision, **POSTER)
+    settings = {"time": {"stop": stop, "points": 1}, "training": {"method": method}}
+    found = af.simulate(model, loss="empirical", n=n, runs=runs, tolerance=tolerance, **settings)
+    return found.risk.values[:, -1] / found.teacher_variance.values
 
-    def risks(precision, stop, tolerance):
-        model, times = (
-            af.Quadratic(r=10, phi=0, precision=precision, **POSTER),
-            {"stop": stop, "points": 1},
-        )
-        settings = {"time": times, "tolerance": tolerance, "training": {"method": "lbfgs"}}
-        return af.simulate(model, loss="empirical", n=n, runs=4, **settings).risk.values[:, -1]
 
-    single, double = risks("single", 500, 1e-4), risks("double", 500, 1e-4)
-    settled = risks("single", 5000, 1e-6)
+def beside_double(rank, n):
+    """The presets' shortcuts: single precision, and an early end."""
+    risks = partial(final_risks, "scaled_lbfgs", rank, n, 5000)
+    single, double, settled = risks(3e-3), risks(3e-3, "double"), risks(1e-5)
     return {
-        "n": n,
-        "Final risk, single over double": with_interval(estimates.mean(single / double), ".4f"),
-        "500 iterations over up to 5,000": with_interval(estimates.mean(single / settled), ".3f"),
+        "r, n": f"{rank}, {n}",
+        "Single over double": with_interval(estimates.mean(single / double), ".3f"),
+        "Tolerance 3e-3 over 1e-5": with_interval(estimates.mean(single / settled), ".3f"),
         "Deviation between teachers": f"{double.std(ddof=1) / double.mean():.1%}",
+    }
+
+
+def beside_lbfgs(method, iterations):
+    began = time.perf_counter()
+    (risk,) = final_risks(method, 120, 20_000, iterations, 1e-9, runs=1)
+    return {
+        "Method": method,
+        "Iterations": iterations,
+        "Risk / Var f*": f"{risk:.1e}",
+        "Time": f"{time.perf_counter() - began:.1f} s",
     }
 
 
@@ -132,4 +141,6 @@ if __name__ == "__main__":
     sizes = ((12, 100), (64, 400))
     save("stepping", (beside_scan(method, *size) for method in ("gd", "adam") for size in sizes))
     save("sgemm", map(beside_sgemm, (10, 20, 40, 200)))
-    save("precision", map(beside_double, (7000, 17_500)))
+    save("precision", (beside_double(20, 8500), beside_double(60, 18_500)))
+    methods = ("lbfgs", "scaled_lbfgs")
+    save("scaled", (beside_lbfgs(method, count) for method in methods for count in (100, 300)))

@@ -17,7 +17,10 @@ from adaptive_features.workflow.report import markdown_text, measurement, statem
 DOCS = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- (\w+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 PICTURES = {
-    "papers": ("fem_decay", "path_equivalence", "index_sample_complexity", "depth"),
+    "papers": (
+        *("paper_figure_2", "paper_figure_3", "paper_figure_4", "poster_spectrum", "poster_risk"),
+        *("path_equivalence", "index_sample_complexity", "depth"),
+    ),
     "poster": ("quadratic_sample_complexity", "recovery_threshold"),
     "optimisers": ("optimisers",),
     "digits": ("digits",),

@@ -72,7 +72,9 @@ def test_the_api_page_and_the_paths_in_the_docs_are_whole():
     assert {path for path in missing if "NAME" not in path} == set()
 
 
-@pytest.mark.parametrize("function", [af.simulate, af.feature_error, af.slope])
+@pytest.mark.parametrize(
+    "function", [af.simulate, af.feature_error, af.slope, af.predict_quadratic_risk]
+)
 def test_docstring_examples(function):
     results = doctest.testmod(sys.modules[function.__module__])
     assert results.attempted and not results.failed

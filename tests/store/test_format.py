@@ -1,4 +1,4 @@
-"""tests/stored/format_1 was written by the first release. Never regenerate it."""
+"""Each folder of tests/stored was written by a release. Never regenerate one."""
 
 import json
 import shutil
@@ -9,6 +9,8 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
+from matplotlib.figure import Figure
 from project import experiment
 
 import adaptive_features as af
@@ -34,6 +36,19 @@ def test_format_1_opens_whole():
         cell.risk, ((cell.coefficients - truth) ** 2).sum("coefficient"), rtol=1e-5
     )
     np.testing.assert_allclose(cell.fem.isel(step=0), 8 / 16)
+
+
+def test_format_1_with_trainers_and_a_loop_opens_whole():
+    stored = STORED.with_name("format_1_trainers")
+    for name in ("steps", "loop"):
+        runs = af.load(stored, name)
+        for file in json.loads((stored / "index.json").read_text())["experiments"][name]["files"]:
+            with xr.open_dataset(stored / file["path"]) as written:
+                cell = af.load(stored, name, **file["at"])
+                assert set(written.data_vars) <= set(runs.data_vars)
+                for variable in written.data_vars:
+                    np.testing.assert_array_equal(cell[variable], written[variable])
+    assert af.draw(stored / "tables/steps.csv", Figure().add_subplot()).lines
 
 
 @pytest.mark.parametrize(
