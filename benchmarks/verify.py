@@ -83,11 +83,11 @@ def check(name, at, cell, runs):
 def main(file):
     plan, chosen = Plan(file), []
     for name, sweep in plan.sweeps.items():
-        for loss in () if sweep.noisier else sweep.settings.losses:
+        for loss in () if sweep.request.is_control else sweep.shape.grid["loss"]:
             first = (each for each in sweep.trajectories if each.runs.start == 0)
             cells = [each for each in first if each.cell.loss == loss]
             for each in cells[:1] + cells[1:][-1:]:
-                chosen.append((name, each.at, each.cell, sweep.settings.runs))
+                chosen.append((name, each.at, each.cell.build(sweep.source), sweep.settings.runs))
     print(
         f"{'experiment':22} {'cell':42} {'refined':10} {'':4} {'change':>8} {'std err':>8}  ratio"
     )

@@ -8,10 +8,11 @@ dependencies:
   - matplotlib-base>=3.10
   - netcdf4>=1.7
   - numba>=0.61
-  - numpy>=2.1
+  - numpy>=2.1,<3
   - pandas>=2.2
+  - psutil>=5.9
   - pydantic>=2.10
-  - ruamel.yaml>=0.18
+  - ruamel.yaml>=0.18,<0.20
   - scipy>=1.17
   - seaborn-base>=0.13
   - tqdm>=4.66

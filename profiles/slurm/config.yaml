@@ -10,5 +10,3 @@ slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
 # The plan puts each short simulation in one of these groups, whose members take turns.
 group-components: ?[f"pack{lane}x{size}={size}" for lane in range(48) for size in (16, 4)]
-resources: [turn=1]
-set-resource-scopes: [turn=local]

@@ -5,6 +5,7 @@ import io
 import shutil
 import sys
 import textwrap
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -12,7 +13,7 @@ from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Settings
 from adaptive_features.models import ModelSource, built_in_modules
-from adaptive_features.store.files import Store
+from adaptive_features.store.files import Store, write_json
 from adaptive_features.store.index import read_index, write_index
 from adaptive_features.studies import kinds, load_study
 from adaptive_features.training import load_trainer, methods
@@ -29,7 +30,7 @@ def _open(options: argparse.Namespace) -> tuple[Plan, Store]:
         print(f"Configuration: {file}", flush=True)
     root = options.out.expanduser().resolve()
     read_index(root)
-    return Plan(file.expanduser()), Store(root)
+    return Plan(file.expanduser(), root), Store(root)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -47,23 +48,33 @@ def run(options: argparse.Namespace) -> None:
     lines = inventory.summary(work, force=options.force) if work.missing or options.force else []
     with workspace.lock(store.root):
         workspace.clear_leftovers(store.root)
-        worked = False
-        # Snakemake takes seconds to find that every file is in place.
-        if lines or options.snakemake or not is_published(store, plan.publication()):
-            print(
-                *lines, sep="\n", file=sys.stderr if options.snakemake else sys.stdout, flush=True
-            )
-            settings = {"cores": options.cores, "on_slurm": options.slurm, "force": options.force}
-            worked = launch.execute(work, arguments=options.snakemake, **settings)
-        else:
-            store.remember_checks()
+        plan.keep()
+        try:
+            worked = _bring_up_to_date(work, options, lines)
+        finally:
+            for line in inventory.set_aside(work):
+                print(line, file=sys.stderr)
     for line in inventory.warnings(work):
         print(line, file=sys.stderr)
+    if worked and (broken := inventory.broken_cells(work)):
+        raise UserError("\n".join([*broken, "The same command tries them again."]))
     if worked or not options.snakemake:
         if plan.configuration.about:
             print(plan.configuration.about)
         print("Done." if worked else "Nothing to do: every result is up to date.")
         print(f"Figures: {options.out / 'figures'}\nReport:  {options.out / 'report.html'}")
+
+
+def _bring_up_to_date(work: Work, options: argparse.Namespace, summary: list[str]) -> bool:
+    """False if there was nothing to do, which Snakemake would take seconds to find."""
+    if summary or options.snakemake or not is_published(work.store, work.plan.publication()):
+        print(*summary, sep="\n", file=sys.stderr if options.snakemake else sys.stdout, flush=True)
+        settings = {"cores": options.cores, "on_slurm": options.slurm, "force": options.force}
+        return launch.execute(work, arguments=options.snakemake, **settings)
+    work.store.remember_checks()
+    if inventory.of_last_run(work.store) != work.plan.paths():
+        write_json(work.store.root / workspace.LAST_RUN, {"paths": sorted(work.plan.paths())})
+    return False
 
 
 def status(options: argparse.Namespace) -> None:
@@ -72,29 +83,33 @@ def status(options: argparse.Namespace) -> None:
 
 def clean(options: argparse.Namespace) -> None:
     plan, store = _open(options)
-    names = inventory.unneeded(plan, store)
-    if not names:
-        print("Nothing to clean: the configuration needs every stored result.")
-        return
-    megabytes = sum(store.seal(name).get("bytes", 0) for name in names) / 1e6
-    print(*(options.out / name for name in names), sep="\n")
-    if not options.delete:
-        print(f"{len(names)} files ({megabytes:,.1f} MB) are not needed. --delete removes them.")
-        return
-    index = read_index(store.root)
-    others = index.get("experiments", {}).keys() - {*plan.sweeps, *index.get("earlier", ())}
-    if others and not (options.config or options.preset):
-        raise UserError(
-            f"the last run in {options.out} had other experiments, such as {min(others)!r}. "
-            "Nothing was deleted: name the configuration to keep with --config or --preset."
-        )
-    with workspace.lock(store.root):
+    # Locked from the listing on, or a run could come to need a file before it goes.
+    with workspace.lock(store.root) if options.delete and store.root.exists() else nullcontext():
+        index, unneeded = read_index(store.root), inventory.unneeded(plan, store)
+        others = index.get("experiments", {}).keys() - {*plan.sweeps, *index.get("earlier", ())}
+        if options.delete and others and not (options.config or options.preset):
+            raise UserError(
+                f"the last run in {options.out} had other experiments, such as {min(others)!r}. "
+                "Nothing was deleted: name the configuration to keep with --config or --preset."
+            )
+        names = sorted(set(unneeded) - inventory.of_last_run(store))
+        if kept := len(unneeded) - len(names):
+            print(f"{kept} files of the last run stay until another configuration has run here.")
+        if not names:
+            print("Nothing to clean.")
+            return
+        megabytes = sum(store.seal(name).get("bytes", 0) for name in names) / 1e6
+        print(*(options.out / name for name in names), sep="\n")
+        if not options.delete:
+            print(
+                f"{len(names)} files ({megabytes:,.1f} MB) are not needed. --delete removes them."
+            )
+            return
         for name in names:
             store.remove(name)
         if index:
-            write_index(
-                store.root, index | {"experiments": still_stored(store, index["experiments"])}
-            )
+            stored = still_stored(store, index["experiments"])
+            write_index(store.root, index | {"experiments": stored})
     print(f"Deleted {len(names)} files ({megabytes:,.1f} MB).")
 
 

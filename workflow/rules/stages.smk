@@ -75,7 +75,7 @@ rule publish:
         plan.original,
         plan.stamp("{name}"),
     output:
-        report(plan.at("{name}"), caption="../caption.rst", category=plan.figure),
+        report(update(plan.at("{name}")), caption="../caption.rst", category=plan.figure),
     log:
         plan.at("logs/publish/{name}.log"),
     wildcard_constraints:

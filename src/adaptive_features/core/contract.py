@@ -6,6 +6,7 @@ import numpy as np
 from scipy.integrate import odeint
 
 from adaptive_features.core.arrays import Array
+from adaptive_features.core.generators import own_generators, seeded
 from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.problem import Path, Problem, Run
 from adaptive_features.core.simulation import Cell, simulate_block
@@ -29,14 +30,19 @@ def check_model(model: Model, *, n: int = 200, loss: str | None = None, stop: fl
         cell.check()
         try:
             _check_seeds(cell)
-            run = cell.flow(0)
-            path = run.solve(cell.times, _TIGHT)
-            _require(path.status == "ok", f"training ended as {path.status!r}: {path.stop_reason}")
-            if isinstance(run, Problem):
-                _check_training(cell, run, path)
-            _check_measures(cell, run, path.states)
+            with seeded(cell.streams(0).global_generators(), own_generators(model)):
+                _check_run(cell)
         except AssertionError as broken:
             raise AssertionError(f"{type(model).__name__}, {name} loss: {broken}") from None
+
+
+def _check_run(cell: Cell) -> None:
+    run = cell.flow(0)
+    path = run.solve(cell.times, _TIGHT)
+    _require(path.status == "ok", f"training ended as {path.status!r}: {path.stop_reason}")
+    if isinstance(run, Problem):
+        _check_training(cell, run, path)
+    _check_measures(cell, run, path.states)
 
 
 def _require(holds: bool | np.bool_, complaint: str) -> None:

@@ -34,6 +34,8 @@ def describe_failure(error: BaseException, file: str | None) -> str:
         return str(error)
     lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
     place = f"{file}, line {lines[-1]}: " if lines else ""
+    if isinstance(error, SystemExit):
+        return f"{place or f'{file}: '}the code called sys.exit({error.code!r})"
     if isinstance(error, PydanticUserError) and "annotat" in error.message:
         return f"{place}give each of the model's parameters a type, as in `k: int = 6`"
     if isinstance(error, ValidationError) and error.errors()[0]["type"] == "frozen_instance":

@@ -125,6 +125,9 @@ class Model(Settings):
     def offered_losses(cls) -> tuple[str, ...]:
         return cls.losses
 
+    def load_data(self) -> None:
+        """Read what all runs share, ahead of the first."""
+
     def compile(self) -> None:
         """Build compiled kernels once, ahead of the jobs that use them."""
 

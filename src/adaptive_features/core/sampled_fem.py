@@ -38,13 +38,8 @@ def held_out_spectrum(features: Array, labels: Array) -> Spectrum:
     """
     first, second = (half.astype(float) for half in np.array_split(features, 2))
     outputs = labels[len(first) :].reshape(len(second), -1).astype(float)
-    wide = first.shape[1] > len(first)
-    weights, directions = linalg.eigh(first @ first.T if wide else first.T @ first, driver="evd")
-    # Below this, an eigenvalue is rounding: of the Gram matrix, or of the features themselves.
-    noise = max(len(weights) * _DOUBLE * weights[-1], _precision(features) ** 2 * weights.sum())
-    count = min(int(np.sum(weights > noise)), len(second) // 2)
-    weights, directions = weights[::-1][:count], directions[:, ::-1][:, :count]
-    values = second @ (first.T @ directions if wide else directions)
+    weights, directions = _eigenfunctions(first, _precision(features), len(second) // 2)
+    count, values = len(weights), second @ directions
 
     # The triangle's last columns hold what each further eigenfunction adds to the fit.
     triangle = linalg.qr(np.hstack([values, outputs]), mode="raw", overwrite_a=True)[1]
@@ -54,6 +49,38 @@ def held_out_spectrum(features: Array, labels: Array) -> Spectrum:
     weights, energy = np.append(weights / len(first), 0), np.append(-np.diff(left), 0)
     counts = np.full(count + 1, float(outputs.shape[1]))
     return Spectrum(merge_ties(weights), energy, left[-1], counts)
+
+
+def _eigenfunctions(matrix: Array, precision: float, most: int) -> tuple[Array, Array]:
+    """The top eigenvalues of its Gram matrix that are not rounding, and their directions."""
+    wide = matrix.shape[1] > len(matrix)
+    weights, vectors = linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix, driver="evd")
+    # Below this, an eigenvalue is rounding: of the Gram matrix, or of the features themselves.
+    noise = max(len(weights) * _DOUBLE * weights[-1], precision**2 * weights.sum())
+    sizes = np.linalg.norm(matrix, axis=0)
+    if weights[0] <= 100 * noise and np.any((sizes > 0) & (sizes**2 < 100 * noise)):
+        return _graded_eigenfunctions(matrix, sizes, precision, most)
+    count = min(int(np.sum(weights > noise)), most)
+    weights, vectors = weights[::-1][:count], vectors[:, ::-1][:, :count]
+    return weights, matrix.T @ vectors if wide else vectors
+
+
+def _graded_eigenfunctions(
+    matrix: Array, sizes: Array, precision: float, most: int
+) -> tuple[Array, Array]:
+    """The same, where a huge column such as a Unix time would pass the others off as rounding.
+
+    Rounding is judged on columns of one size. With the largest columns first, the last SVD keeps
+    its small values accurate.
+    """
+    order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
+    _, values, right = np.linalg.svd(matrix[:, order] / sizes[order], full_matrices=False)
+    is_real = values > max(precision, max(matrix.shape) * _DOUBLE) * np.linalg.norm(values)
+    factor = sizes[order, None] * right[is_real].T * values[is_real]
+    left, values, _ = linalg.svd(factor, full_matrices=False, lapack_driver="gesvd")
+    directions = np.zeros((len(sizes), len(values)))
+    directions[order] = left
+    return values[:most] ** 2, directions[:, :most]
 
 
 def _precision(matrix: Array) -> float:

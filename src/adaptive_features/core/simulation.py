@@ -1,11 +1,12 @@
 """Train a block of runs and record what they measure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from adaptive_features.core import generators
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
@@ -14,6 +15,8 @@ from adaptive_features.core.streams import Streams
 from adaptive_features.core.trainer import GradientFlow, Trainer
 
 OPTIONAL_VARIABLES = ("coefficients", "frozen_risk")
+# A run that fails for one of these reasons is a result. Any other is an error in a loop.
+NUMERICAL_FAILURES = ("diverged", "stalled", "indefinite")
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,20 @@ def resolve_time(
     return float(f"{start:.12g}"), float(f"{stop:.12g}"), int(points)
 
 
-def simulate_block(cell: Cell, runs: range) -> dict[str, Array]:
+def simulate_block(
+    cell: Cell, runs: Sequence[int], before_each: Callable[[], None] = lambda: None
+) -> dict[str, Array]:
     """Each variable, with the runs along its first axis. A run does not depend on its block."""
     times, eps2 = cell.times, cell.model.noise_level(cell.n)
-    records = [_record(cell, run, times, eps2) for run in runs]
+    if type(cell.model).__module__.startswith("adaptive_features."):
+        records = [_record(cell, run, times, eps2) for run in runs]
+    else:
+        cell.model.load_data()
+        records, own = [], generators.own_generators(cell.model)
+        for run in runs:
+            before_each()
+            with generators.seeded(cell.streams(run).global_generators(), own):
+                records.append(_record(cell, run, times, eps2))
     # A loop that failed at once never named its own numbers.
     names, blank = {name: None for each in records for name in each}, np.full(len(times), np.nan)
     return {name: np.stack([record.get(name, blank) for record in records]) for name in names}

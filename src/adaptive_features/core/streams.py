@@ -32,6 +32,14 @@ class Streams:
     def batches(self) -> np.random.Generator:
         return self._own("batches")
 
+    def global_generators(self) -> np.random.Generator:
+        """Seeds those that a user's code may draw from during this run."""
+        return self._own("global generators")
+
+    def shared(self, purpose: str) -> np.random.Generator:
+        """Seeds them for what all runs have in common."""
+        return self._generator(f"shared/{purpose}")
+
     def data(self, part: str) -> np.random.Generator:
         """Each part (inputs, noise, …) has its own stream, so a longer draw extends a shorter."""
         return self._own(f"data/{part}")

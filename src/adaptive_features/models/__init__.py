@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
-from adaptive_features.models.own.user_code import run_file
+from adaptive_features.models.own.user_code import import_file
 
 
 @cache
@@ -24,8 +24,12 @@ class ModelSource:
     name: str
     file: str | None = None
 
-    def load(self) -> type[Model]:
-        module = run_file(self.file) if self.file else import_module(built_in_modules()[self.name])
+    def load(self, seed: int = 0) -> type[Model]:
+        """A user's file runs, with the root `seed` for what it draws."""
+        if self.file:
+            module = import_file(self.file, seed)
+        else:
+            module = import_module(built_in_modules()[self.name])
         found = {
             name: value
             for name, value in vars(module).items()

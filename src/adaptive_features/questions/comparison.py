@@ -168,7 +168,7 @@ def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:
         raise UserError(f"the predictors of {' and '.join(sorted(models))} have other coordinates")
     if runs.attrs["model"] not in built_in_modules():
         raise UserError(
-            f"{runs.attrs['model']} has its own L2 geometry: compare it in the pipeline"
+            f"{runs.attrs['model']} has the L2 geometry of its base: compare it in the pipeline"
         )
     model: type[Model] = ModelSource(runs.attrs["model"]).load()
     first, second = (

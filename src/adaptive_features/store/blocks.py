@@ -4,6 +4,7 @@ import json
 import platform
 import tempfile
 from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -13,9 +14,9 @@ import xarray as xr
 
 from adaptive_features.core.model import Model
 from adaptive_features.core.quantities import RECORDED, Quantity
-from adaptive_features.core.simulation import Cell, simulate_block
-from adaptive_features.core.trainer import Trainer
+from adaptive_features.core.simulation import NUMERICAL_FAILURES, Cell, simulate_block
 from adaptive_features.store.files import FORMAT_VERSION, Store
+from adaptive_features.training import training_of
 from adaptive_features.version import __version__
 
 SEED = {"long_name": "index of the run"}
@@ -38,15 +39,17 @@ def load_libraries() -> None:
         xr.load_dataset(f"{folder}/a.nc", engine="netcdf4")
 
 
-def training_of(trainer: Trainer) -> dict[str, Any]:
-    return {"method": trainer.method} | trainer.model_dump()
-
-
-def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> xr.Dataset:
+def block_dataset(
+    cell: Cell,
+    runs: Sequence[int],
+    name: str,
+    fingerprint: str = "",
+    before_each: Callable[[], None] = lambda: None,
+) -> xr.Dataset:
     """Simulate `runs`, and say in the attributes all that determines them."""
     described = RECORDED | cell.model.variables
     variables = {}
-    for key, values in simulate_block(cell, runs).items():
+    for key, values in simulate_block(cell, runs, before_each).items():
         quantity = described.get(key, Quantity(key, key))  # else it is a user's own number
         variables[key] = (("seed", *quantity.dims), values, {"long_name": quantity.long_name})
     training = {"method": "own loop"} if cell.model.has_own_loop else training_of(cell.trainer)
@@ -71,11 +74,22 @@ def block_dataset(cell: Cell, runs: range, name: str, fingerprint: str = "") -> 
     return xr.Dataset(variables, coordinates, attributes)
 
 
-def write_trajectory(store: Store, name: str, block: xr.Dataset) -> None:
+def has_raised(block: xr.Dataset) -> xr.DataArray:
+    """Which runs ended in an error of the user's loop. That is no result."""
+    return (block["status"] != "ok") & ~block["stop_reason"].isin(NUMERICAL_FAILURES)
+
+
+def joined(earlier: xr.Dataset, later: xr.Dataset) -> xr.Dataset:
+    """Two sets of seeds of one cell. A run that raised at once has none of the user's numbers."""
+    options: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
+    return xr.concat([later, earlier.drop_encoding()], "seed", **options).sortby("seed")
+
+
+def write_trajectory(store: Store, name: str, block: xr.Dataset, **notes: Any) -> None:
     """The seal repeats how the runs ended, so that counting them opens no NetCDF file."""
     outcomes = Counter(block["status"].values.tolist())
     outcomes["stuck"] = int(block["stuck"].sum())
     failures = Counter(block["stop_reason"].values[block["status"].values != "ok"].tolist())
-    versions = json.loads(block.attrs["library_versions"])
-    with store.writing(name, outcomes=outcomes, failures=failures, versions=versions) as temporary:
-        block.to_netcdf(temporary, engine="netcdf4")
+    notes |= {"outcomes": outcomes, "failures": failures, "raised": int(has_raised(block).sum())}
+    with store.writing(name, versions=json.loads(block.attrs["library_versions"]), **notes) as file:
+        block.to_netcdf(file, engine="netcdf4")

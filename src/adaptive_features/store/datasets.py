@@ -66,7 +66,14 @@ def assemble(
     trainings = [
         json.loads(block.attrs.get("training", '{"method": "flow"}')) for _, block in blocks
     ]
-    settings = {k: v for each in trainings for k, v in each.items() if dimension(k) not in grid}
+    given = {k: v for each in trainings for k, v in each.items() if dimension(k) not in grid}
+    # Swept methods have their own defaults, so a key on which they differ is given for each.
+    settings = {
+        key: value
+        if all(each.get(key) == value for each in trainings)
+        else {each["method"]: each[key] for each in trainings if key in each}
+        for key, value in given.items()
+    }
     return xr.Dataset(variables, coordinates, attributes | {"training": json.dumps(settings)})
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.labels import equation, join
-from adaptive_features.models import ModelSource
+from adaptive_features.models.own.stand_in import stand_in
 from adaptive_features.store.files import Store
 from adaptive_features.store.reading import coefficient_steps, read_block
 
@@ -86,17 +86,12 @@ class Series:
         self.experiment, self.point, self.loss = experiment, point, loss
         axes = experiment.record["training_axes"]
         swept = {key: value for key, value in point.items() if key not in axes}
-        self._model = experiment.model_class(**experiment.parameters | swept)
+        self.model: Any = stand_in(experiment.record["ancestor"], experiment.parameters | swept)
         self.method = point["method"] if "method" in axes else experiment.record["method"]
-        self.has_own_loop = self._model.has_own_loop
+        self.has_own_loop = self.model.has_own_loop
         self.coupled = experiment.record["coupled"]
         self.runs = [Runs(self, n, files[n]) for n in sorted(files)]
         self.n = np.array(sorted(files), dtype=float)
-
-    @property
-    def model(self) -> Any:
-        self.experiment.source.load()  # a user's methods may import the modules beside them
-        return self._model
 
     def label(self, *without: str) -> str:
         return join(*(equation(k, v) for k, v in self.point.items() if k not in without))
@@ -125,14 +120,14 @@ class Series:
 
 
 class Experiment:
-    def __init__(self, store: Store, record: dict[str, Any], source: ModelSource) -> None:
+    def __init__(self, store: Store, record: dict[str, Any]) -> None:
         self.store, self.record, self.title, self.name = (
             store,
             record,
             record["title"],
             record["name"],
         )
-        self.source, self.model_name, self.model_class = source, source.name, source.load()
+        self.model_name = record["model"]
         self.parameters, self.save = record["parameters"], record["save"]
         self.control: Experiment | None = None  # the runs of a wrong model, if the study has one
         files: dict[tuple[Any, ...], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))

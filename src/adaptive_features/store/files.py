@@ -1,13 +1,16 @@
 """Files that are whole or absent, and the seals that prove it.
 
 Every cached file X has a seal X.seal: JSON with its place, size and SHA-256. A file without a
-matching seal is not a result. If making X failed, X.failed says why.
+matching seal is not a result, and is never overwritten. If making X failed, X.failed says why.
 """
 
 import hashlib
+import itertools
 import json
+import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +20,7 @@ from adaptive_features.core.errors import UserError
 
 FORMAT_VERSION = 1
 SEAL, FAILURE, TEMPORARY = ".seal", ".failed", ".afp-partial"
-CHECKED = ".afp/checked.json"
+CHECKED, SET_ASIDE = ".afp/checked.json", "set-aside"
 
 
 def require_known_format(version: Any, path: Path) -> None:
@@ -67,8 +70,9 @@ def digest(content: Any) -> str:
 class Store:
     """The cached files of one results folder, named by their paths within it."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, outdated: Mapping[str, int | None] = {}) -> None:
+        """`outdated` holds the `edition` of each file whose surroundings have changed."""
+        self.root, self.outdated = root, dict(outdated)
 
     @cached_property
     def _checked(self) -> dict[str, Any]:
@@ -82,6 +86,8 @@ class Store:
     def writing(self, name: str, **notes: Any) -> Iterator[Path]:
         with replacing(self.root / name) as temporary:
             yield temporary
+            if os.path.lexists(self.root / name) and self.damage(name, thorough=True):
+                self.set_aside(name)
             status = temporary.stat()
             seal = {"name": name, "bytes": status.st_size, "sha256": checksum(temporary)}
             write_json(self.root / (name + SEAL), seal | {"written": status.st_mtime_ns} | notes)
@@ -90,11 +96,32 @@ class Store:
     def seal(self, name: str) -> dict[str, Any]:
         return read_json(self.root / (name + SEAL))
 
+    def edition(self, name: str) -> int | None:
+        """Changes whenever the file is made again, even to the same bytes."""
+        return self.seal(name).get("written")
+
+    def checksums(self, names: Iterable[str]) -> dict[str, str | None]:
+        """For the seal of a file that is `made_from` these."""
+        return {name: self.seal(name).get("sha256") for name in names}
+
+    def set_aside(self, name: str) -> None:
+        """Keep a file that is in our way, and is not as we wrote it."""
+        first = self.root / SET_ASIDE / name
+        numbered = (first.with_stem(f"{first.stem}-{count}") for count in itertools.count(2))
+        free = next(
+            path for path in itertools.chain([first], numbered) if not os.path.lexists(path)
+        )
+        free.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(self.root / name, free)
+
+    def files_set_aside(self) -> set[Path]:
+        return {path for path in (self.root / SET_ASIDE).rglob("*") if not path.is_dir()}
+
     def exists(self, name: str) -> bool:
         return (self.root / name).is_file()
 
-    def fault(self, name: str, *, thorough: bool = False) -> str | None:
-        """Why this is no result. Planning trusts a file untouched since it was last checked."""
+    def damage(self, name: str, *, thorough: bool = False) -> str | None:
+        """How it is not as we wrote it. Planning trusts a file untouched since its last check."""
         if not self.exists(name):
             return "is missing"
         seal, status = self.seal(name), (self.root / name).stat()
@@ -111,11 +138,24 @@ class Store:
         return None
 
     def is_sound(self, name: str, *, thorough: bool = False) -> bool:
-        return self.fault(name, thorough=thorough) is None
+        return not self.damage(name, thorough=thorough) and not self._is_stale(name)
+
+    def _is_stale(self, name: str) -> bool:
+        """Whether its surroundings have changed, or a file that it was made from has."""
+        if self._is_outdated(name):
+            return True
+        made_from = self.seal(name).get("made_from", {})
+        return any(
+            now not in (None, made_from[each]) or self._is_outdated(each)
+            for each, now in self.checksums(made_from).items()
+        )
+
+    def _is_outdated(self, name: str) -> bool:
+        return name in self.outdated and self.outdated[name] == self.edition(name)
 
     def verified(self, name: str) -> Path:
         """The path of a file that is about to be read."""
-        if fault := self.fault(name, thorough=True):
+        if fault := self.damage(name, thorough=True):
             raise DamagedFile(self.root, name, fault)
         return self.root / name
 

@@ -41,7 +41,7 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
 
 def _shown(experiment: Experiment) -> list[str]:
     """FEM, the risk, and the numbers that a user's code returned."""
-    known = {"time", *RECORDED, *experiment.model_class.variables}
+    known = {"time", *RECORDED, *experiment.series()[0].model.variables}
     return ["fem", "risk", *(name for name in experiment.variables if name not in known)]
 
 

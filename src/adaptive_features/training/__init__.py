@@ -23,6 +23,10 @@ def load_trainer(method: str) -> type[Trainer]:
     return import_module(f"{__name__}.{method}").TRAINER
 
 
+def training_of(trainer: Trainer) -> dict[str, Any]:
+    return {"method": trainer.method} | trainer.model_dump()
+
+
 def dimension(key: str) -> str:
     """`step` already counts the recorded times."""
     return "step_size" if key == "step" else key

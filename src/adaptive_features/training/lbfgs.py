@@ -33,7 +33,9 @@ class LimitedMemoryBFGS(Penalised):
         def objective(parameters: Array) -> tuple[float, Array]:
             loss, gradient = problem.loss_and_gradient(parameters)
             pull = decay * parameters
-            return float(loss + 0.5 * pull @ parameters), gradient + pull
+            total = float(loss + 0.5 * pull @ parameters)
+            # SciPy backs away from a trial point with NaN, but stops at one with infinity.
+            return total if np.isfinite(total) else np.nan, gradient + pull
 
         losses = [objective(start)[0]]
 

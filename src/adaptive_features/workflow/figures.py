@@ -1,12 +1,13 @@
 """Hold a configured figure against its study, and name the files that it needs."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import create_model
 
+from adaptive_features import _PACKAGE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.core.quantities import SHARED, by_name
 from adaptive_features.core.study import Plate, Study
@@ -20,7 +21,13 @@ from adaptive_features.workflow.schema import NO_ROLE, Figure, Section, Style
 
 class PlannedFigure:
     def __init__(
-        self, name: str, settings: Figure, sweeps: Mapping[str, Sweep], style: Style, drawer: Code
+        self,
+        name: str,
+        settings: Figure,
+        sweeps: Mapping[str, Sweep],
+        control_of: Callable[[str], Sweep],
+        style: Style,
+        drawer: Code,
     ) -> None:
         self.name, self.where, self.kind = name, f"figures.{name}", settings.kind or name
         if self.kind not in kinds():
@@ -32,9 +39,7 @@ class PlannedFigure:
         self.sweeps = {each: sweeps[each] for each in settings.names}
         roles, options = self._roles(settings.experiments), self._options(settings)
         self._check(roles, options)
-        self.controls = {
-            n: s.control() for n, s in self.sweeps.items() if self.study.simulates_control
-        }
+        self.controls = {n: control_of(n) for n in self.sweeps if self.study.simulates_control}
 
         code = Code.of_ours(f"studies.{self.kind}", "studies.common.findings")
         self.analysis: dict[str, Any] = {"kind": self.kind, "roles": roles, "options": options}
@@ -42,10 +47,10 @@ class PlannedFigure:
         self.sweeps |= {control.name: control for control in self.controls.values()}
         stem = f"cache/tables/{self.kind}_{digest([self.analysis, code.fingerprint])}"
         self.table, self.claims = f"{stem}.csv", f"{stem}.json"
-        # A study also runs the models' code, for their L2 geometry and their theory.
+        # A study also runs our models' code, for their L2 geometry and their theory.
         files = code.files | {k: v for s in self.sweeps.values() for k, v in s.code.files.items()}
-        self.analysis["code"] = vars(Code(code.fingerprint, files))
-        self.analysis["sources"] = [asdict(sweep.source) for sweep in self.sweeps.values()]
+        ours = {name: each for name, each in files.items() if Path(name).is_relative_to(_PACKAGE)}
+        self.analysis["code"] = vars(Code(code.fingerprint, ours))
 
         self.drawing: dict[str, Any] = {
             "quantities": SHARED | by_name(*self.study.axes),

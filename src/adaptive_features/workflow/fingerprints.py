@@ -1,18 +1,19 @@
-"""A fingerprint of the code behind a result: some modules, and all they import but libraries."""
+"""A fingerprint of the code behind a result: some modules, and all that they import."""
 
 import ast
 import hashlib
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from adaptive_features import _HOMES, _PACKAGE
 from adaptive_features.core.errors import UserError
-from adaptive_features.models.own.user_code import is_installed
+from adaptive_features.core.installed import is_installed
 from adaptive_features.store.files import checksum, digest
+from adaptive_features.workflow.libraries import version_of
 
 OURS = _PACKAGE.name
 # These hold only wording, the version number and the list of public names.
@@ -24,15 +25,18 @@ def _is_text(node: ast.AST) -> bool:
     return is_constant or isinstance(node, ast.JoinedStr)
 
 
-def _wording(tree: ast.AST) -> Iterator[ast.AST]:
-    """Docstrings, the text of errors and warnings, and descriptions."""
-    reads_docstrings = any(
-        "__doc__" in (getattr(n, "id", ""), getattr(n, "attr", "")) for n in ast.walk(tree)
-    )
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and _is_text(node.value) and not reads_docstrings:
+def _docstrings(tree: ast.AST) -> Iterator[ast.AST]:
+    """Unless the code reads them."""
+    names = {getattr(node, key, "") for node in ast.walk(tree) for key in ("id", "attr")}
+    for node in ast.walk(tree) if names.isdisjoint({"__doc__", "getdoc"}) else ():
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             yield node
-        elif isinstance(node, ast.Assert) and node.msg:
+
+
+def _our_wording(tree: ast.AST) -> Iterator[ast.AST]:
+    """The text of errors and warnings, and descriptions. In a user's file, any text may count."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert) and node.msg:
             yield node.msg
         elif isinstance(node, ast.Raise):
             yield from filter(_is_text, ast.walk(node))
@@ -50,7 +54,7 @@ def _meaning(node: Any, ignored: set[ast.AST]) -> Any:
         return [_meaning(n, ignored) for n in node if not (isinstance(n, ast.AST) and n in ignored)]
     if not isinstance(node, ast.AST):
         return repr(node)
-    fields = (field for field in ast.iter_fields(node) if field[1] not in (None, []))
+    fields = (each for each in ast.iter_fields(node) if each[1] not in (None, []))
     kept = () if node in ignored else fields
     return [
         "" if node in ignored else type(node).__name__,
@@ -58,13 +62,35 @@ def _meaning(node: Any, ignored: set[ast.AST]) -> Any:
     ]
 
 
+def _texts(node: ast.AST, ignored: set[ast.AST]) -> Iterator[str]:
+    """Those that can matter when the file is imported."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    for child in (
+        node.orelse if isinstance(node, ast.If) and is_main else ast.iter_child_nodes(node)
+    ):
+        if child not in ignored:
+            yield from _texts(child, ignored)
+
+
+class _Source(NamedTuple):
+    meaning: str  # a hash of what it does
+    imports: list[tuple[int, str]]  # each with its leading dots
+    attributes: set[str]
+    texts: set[str]  # only of a user's file
+
+
+def _read(file: Path) -> _Source:
+    return _parse(file.read_bytes(), file.is_relative_to(_PACKAGE))
+
+
 @lru_cache(maxsize=1024)
-def _read(source: bytes) -> tuple[str, list[tuple[int, str]], set[str]]:
-    """A hash of what the source does, its imports with their leading dots, and its attributes."""
+def _parse(source: bytes, is_ours: bool) -> _Source:
     try:
         tree = ast.parse(source)
-    except SyntaxError:  # it fails when it is imported, with the line
-        return hashlib.sha256(source).hexdigest(), [], set()
+    except (SyntaxError, ValueError):  # it fails when it is imported, with the line
+        return _Source(hashlib.sha256(source).hexdigest(), [], set(), set())
     imports, attributes = [], set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -75,15 +101,17 @@ def _read(source: bytes) -> tuple[str, list[tuple[int, str]], set[str]]:
             ]
         elif isinstance(node, ast.Attribute):
             attributes.add(node.attr)
-    return digest(_meaning(tree, set(_wording(tree)))), imports, attributes
+    ignored = {*_docstrings(tree), *(_our_wording(tree) if is_ours else ())}
+    texts = set() if is_ours else set(_texts(tree, ignored))
+    return _Source(digest(_meaning(tree, ignored)), imports, attributes, texts)
 
 
-def _find(module: str) -> Path | None:
+def _find(module: str, search_path: Sequence[str]) -> Path | None:
     """Without running anything. A library's module counts as not found."""
     parts = module.split(".")
     if parts[0] in sys.stdlib_module_names:
         return None
-    for folder in [_PACKAGE.parent] if parts[0] == OURS else map(Path, sys.path):
+    for folder in [_PACKAGE.parent] if parts[0] == OURS else map(Path, search_path):
         path = folder.joinpath(*parts).absolute()
         for file in (path / "__init__.py", path.with_name(f"{path.name}.py")):
             if file.is_file():
@@ -91,14 +119,16 @@ def _find(module: str) -> Path | None:
     return None
 
 
-def with_imports(modules: Iterable[str], files: Mapping[str, Path] = {}) -> dict[str, Path]:
+def with_imports(
+    modules: Iterable[str], files: Mapping[str, Path] = {}, search_path: Sequence[str] = ()
+) -> dict[str, Path]:
     """The files of these modules and of all that they or `files` import, by the module's name."""
     found: dict[str, Path] = {}
     waiting, seen = list(modules), set(WITHOUT_EFFECT)
 
     def follow(module: str, file: Path) -> None:
         found[module] = file
-        _, imports, attributes = _read(file.read_bytes())
+        _, imports, attributes, _ = _read(file)
         package = module.split(".") + ["__init__"] * (file.name == "__init__.py")
         waiting.extend(".".join([*package[: -dots or 0], name]) for dots, name in imports)
         if not file.is_relative_to(_PACKAGE):  # af.Diagonal, under whatever alias
@@ -113,51 +143,95 @@ def with_imports(modules: Iterable[str], files: Mapping[str, Path] = {}) -> dict
             waiting.append(
                 f"{OURS}.{_HOMES[name]}" if parent == OURS and name in _HOMES else parent
             )
-            if located := _find(module):
+            if located := _find(module, search_path):
                 follow(module, located)
     return found
 
 
-def _state(file: Path) -> list[int]:
+def files_within(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """The file itself, or all in the folder. Links are followed, but not in a circle."""
+    if not path.is_dir():
+        return [path] if path.is_file() else []
+    if path.name == "__pycache__" or path.resolve() in above:
+        return []
+    above |= {path.resolve()}
+    return [file for each in sorted(path.iterdir()) for file in files_within(each, above)]
+
+
+def state_of(file: Path) -> list[int]:
     status = file.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _hash(file: Path, is_code: bool) -> str:
-    return _hash_in_state(file, is_code, *_state(file))
+def content_hash(file: Path, is_code: bool = False) -> str:
+    return _hash_in_state(file, is_code, *state_of(file))
 
 
 @lru_cache(maxsize=4096)
 def _hash_in_state(file: Path, is_code: bool, *state: int) -> str:
-    return _read(file.read_bytes())[0] if is_code else checksum(file)
+    return _read(file).meaning if is_code else checksum(file)
 
 
 @dataclass(frozen=True)
 class Code:
     """What a job may import and read, as planning found it."""
 
-    fingerprint: str  # of names and contents only, so the same wherever the code is installed
+    fingerprint: str  # of names, contents and versions only, so the same wherever the code lies
     files: dict[str, Any]  # path → whether it is code, its hash, and its size and times
+    folders: list[str] = field(default_factory=list)  # that may be read whole
+    # Of a user's files: the version of each module that they import, if it is a library's,
+    libraries: dict[str, str | None] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)  # and what may name a file or a variable
+    search_path: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, modules: Mapping[str, Path], data: Mapping[str, Path] = {}) -> "Code":
+    def of(
+        cls,
+        modules: Mapping[str, Path],
+        data: Mapping[str, Path] = {},
+        folders: Sequence[Path] = (),
+        search_path: Sequence[str] = (),
+    ) -> "Code":
         named, files = [], {}
         for is_code, group in ((True, modules), (False, data)):
             for name, file in group.items():
-                state = _state(file)
-                files[str(file)] = [is_code, _hash(file, is_code), state]
+                state = state_of(file)
+                files[str(file)] = [is_code, content_hash(file, is_code), state]
                 named.append([name, files[str(file)][1]])
-        return cls(digest(sorted(named)), files)
+        own = [_read(file) for file in modules.values() if not file.is_relative_to(_PACKAGE)]
+        imported = {name.split(".")[0] for each in own for dots, name in each.imports if not dots}
+        libraries = {
+            name: version_of(name, list(search_path))
+            for name in imported - {OURS, *sys.stdlib_module_names}
+        }
+        named += [
+            [f"the library {name}", version] for name, version in libraries.items() if version
+        ]
+        texts = sorted({text for each in own for text in each.texts})
+        places = list(map(str, folders))
+        return cls(digest(sorted(named)), files, places, libraries, texts, list(search_path))
 
     @classmethod
     def of_ours(cls, *modules: str) -> "Code":
         return cls.of(with_imports(f"{OURS}.{module}" for module in modules))
 
     def require_unchanged(self) -> None:
+        if changed := next(self._changes(), None):
+            raise UserError(
+                f"the code changed after this job was planned, in {changed}: run the same command "
+                "again"
+            )
+
+    def _changes(self) -> Iterator[str]:
         """An untouched file is not hashed again, however large it is."""
         for name, (is_code, planned, state) in self.files.items():
-            if _state(Path(name)) != state and _hash(Path(name), is_code) != planned:
-                raise UserError(
-                    f"the code changed after this job was planned, in {name}: run the same "
-                    "command again"
-                )
+            file = Path(name)
+            if not file.is_file() or (
+                state_of(file) != state and content_hash(file, is_code) != planned
+            ):
+                yield name
+        for folder in self.folders:
+            yield from (str(f) for f in files_within(Path(folder)) if str(f) not in self.files)
+        for name, version in self.libraries.items():
+            if version_of(name, self.search_path) != version:
+                yield f"the library {name}"

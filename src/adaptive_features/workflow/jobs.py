@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from adaptive_features.core.errors import UserError, describe_failure
-from adaptive_features.core.simulation import Cell
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.model import Cost
 from adaptive_features.store.files import Store
-from adaptive_features.workflow.experiments import Sweep, Trajectory
+from adaptive_features.workflow.expansion import PlainCell
+from adaptive_features.workflow.experiments import Sweep, Trajectory, description
 from adaptive_features.workflow.figures import PlannedFigure
 from adaptive_features.workflow.plan import Plan
-from adaptive_features.workflow.watch import only_using
+from adaptive_features.workflow.surroundings import Answers
 
 _BYTES_PER_STEP = 120  # of one run's recorded numbers, coefficients aside
 TIME_MARGIN = 2  # a job must fit `execution.max_minutes` even if it is this much slower
@@ -30,6 +31,18 @@ class Job:
     memory: float
 
 
+def mark_outdated(plan: Plan, store: Store) -> list[str]:
+    """Tell `store` of the runs whose surroundings have changed. Returns a line on each cause."""
+    causes: dict[str, None] = {}
+    for sweep in (each for each in plan.sweeps.values() if each.source.file):
+        for path in (each.path for each in sweep.trajectories):
+            answers = Answers(**store.seal(path).get("answers", {}))
+            if changed := answers.changed(str(sweep.source.file), sweep.code.search_path):
+                store.outdated[path] = store.edition(path)
+                causes[f"{changed} has changed, so {sweep.name!r} is out of date"] = None
+    return list(causes)
+
+
 class Work:
     def __init__(self, plan: Plan, store: Store, figures: Sequence[str] = ()) -> None:
         self.plan, self.store, self.figures = plan, store, plan.select(figures)
@@ -37,7 +50,16 @@ class Work:
         paths = [each.path for sweep in self.sweeps.values() for each in sweep.trajectories]
         paths += [path for figure in self.figures.values() for path in figure.paths]
         self.required = list(dict.fromkeys(paths))
+        self.changes, self.aside_before = mark_outdated(plan, store), store.files_set_aside()
+        # Files to make: those that are not sound, those in which a run raised, and what follows.
         self.missing = {path for path in self.required if not store.is_sound(path)}
+        own = (e.path for s in self.sweeps.values() if s.source.file for e in s.trajectories)
+        self.raised = {path for path in own if store.seal(path).get("raised")} - self.missing
+        self.missing |= self.raised
+        for figure in self.figures.values():
+            inputs = (each.path for sweep in figure.sweeps.values() for each in sweep.trajectories)
+            if not self.missing.isdisjoint([*inputs, figure.table, figure.claims]):
+                self.missing.update(figure.paths)
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -53,27 +75,23 @@ class Work:
     def contexts(self) -> dict[str, Any]:
         """What the jobs of each experiment share."""
         return {
-            name: {"source": asdict(s.source), "code": vars(s.code), "usable": s.usable_files}
+            name: {"source": asdict(s.source), "code": vars(s.code)}
             for name, s in self.sweeps.items()
         }
 
     def _simulations(self, sweep: Sweep) -> Iterator[Job]:
-        sweep.source.load()  # its checks may import the modules beside it
+        costs = iter(sweep.expansion.costs)
         for each in sweep.trajectories:
             if each.runs.start == 0:
-                where = f"{sweep.where}, {each.cell.loss} loss, n={each.cell.n}"
-                cost = self._cost_of_one_run(sweep, each.cell, where)
-            yield self._simulation(sweep, each, where, *cost)
+                where, cost = f"{sweep.where}, {each.cell.loss} loss, n={each.cell.n}", next(costs)
+                if isinstance(cost, str):
+                    raise UserError(f"{where}: {cost}")
+                needs = self._needs_of_one_run(each.cell, cost)
+            yield self._simulation(sweep, each, where, *needs)
 
-    def _cost_of_one_run(self, sweep: Sweep, cell: Cell, where: str) -> tuple[float, float, float]:
+    def _needs_of_one_run(self, cell: PlainCell, cost: Cost) -> tuple[float, float, float]:
         """Seconds, memory and stored bytes."""
         steps = cell.time[2] + 1
-        try:
-            with only_using(sweep.usable_files):
-                cell.check()
-                cost = cell.trainer.cost(cell.model, cell.loss, cell.n, cell.times)
-        except Exception as error:  # a user's model may raise anything
-            raise UserError(f"{where}: {describe_failure(error, sweep.source.file)}") from error
         frozen = 2e-7 * steps * cost.coefficients * ("frozen_risk" in cell.save)
         coefficients = cost.coefficients * ("coefficients" in cell.save)
         return (
@@ -91,7 +109,7 @@ class Work:
             self._limit(where, "file_gb", size, "Lower `block` or `time.points`, or save less")
             self._limit(where, "memory_gb", memory + 3 * size, "Lower `block`")
             self._limit_time(where, seconds, "Lower `block`")
-        task = each.description()
+        task = description(each.cell, each.runs)
         return Job("simulate", sweep.name, [], [each.path], task, seconds, memory + 3 * size)
 
     def _figure_jobs(self, figure: PlannedFigure) -> Iterator[Job]:

@@ -16,6 +16,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.workflow import inventory, slurm, workspace
 from adaptive_features.workflow.freeze import freeze, key_of
 from adaptive_features.workflow.jobs import Work
+from adaptive_features.workflow.surroundings import planned_environment
 
 
 def execute(
@@ -34,10 +35,11 @@ def execute(
     failed = _run_snakemake([*command, *arguments], plan, seconds, None if arguments else log)
 
     worked = plan.with_name("progress").exists()
-    problems = (
-        inventory.conclude(work, plan) if worked or not arguments else slurm.refusal(plan.parent)
-    )
-    if failed or not (arguments or all(map(work.store.is_sound, work.required))):
+    if worked or not arguments:
+        problems = inventory.conclude(work, plan, force=force)
+    else:
+        problems = slurm.refusal(plan.parent)
+    if failed or (not arguments and inventory.unfinished(work, plan, force=force)):
         if shutil.disk_usage(root).free < 10e6:
             problems.append("The disk is full.")
         where = "See Snakemake's output above." if arguments else f"Snakemake's log: {log}"
@@ -59,7 +61,7 @@ def _environment(plan: Path) -> dict[str, str]:
         environment["XDG_CACHE_HOME"] = str(plan.parents[2] / "cache")
     # Last, so that it serves only a machine without its own `which`.
     environment["PATH"] = os.pathsep.join([*os.get_exec_path(), str(_BUNDLE / "workflow/bin")])
-    return environment | {workspace.plan_variable(""): str(plan)}
+    return environment | planned_environment() | {workspace.plan_variable(""): str(plan)}
 
 
 def _run_snakemake(
@@ -79,16 +81,23 @@ def _run_snakemake(
             start_new_session=True,
         )
     os.close(watched)
+    # `kill` and a closed terminal act as Ctrl-C does, unless the shell has them ignored.
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(each) == signal.SIG_DFL:
+            signal.signal(each, signal.default_int_handler)
     try:
         _show_progress(snakemake, plan.with_name("progress"), seconds if log else {})
-    except KeyboardInterrupt:
-        # Every file is whole or absent, so there is nothing to wait for.
-        os.killpg(snakemake.pid, signal.SIGKILL)
+    except BaseException:
+        slurm.stop_submitting(plan.parent)
+        # Every file is whole or absent, so there is nothing else to wait for.
+        with suppress(ProcessLookupError):
+            os.killpg(snakemake.pid, signal.SIGKILL)
         snakemake.wait()
-        slurm.cancel(plan.parent)
         raise
     finally:
         os.close(lifeline)
+        if snakemake.returncode:
+            slurm.cancel(plan.parent)
     return snakemake.returncode
 
 

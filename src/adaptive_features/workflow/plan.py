@@ -1,17 +1,25 @@
 """The plan: every file that a configuration needs, under a name keyed by what determines it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.store.files import checksum
+from adaptive_features.training import expand
 from adaptive_features.workflow.configuration import read_configuration
+from adaptive_features.workflow.expansion import Expansion, Request
 from adaptive_features.workflow.experiments import Sweep
 from adaptive_features.workflow.figures import PlannedFigure
-from adaptive_features.workflow.fingerprints import Code
+from adaptive_features.workflow.fingerprints import OURS, Code
+from adaptive_features.workflow.own_planning import OwnPlanning
 from adaptive_features.workflow.schema import Configuration, Figure
+from adaptive_features.workflow.sources import code_of, find_model, find_sources
+from adaptive_features.workflow.workspace import OWN_PLANNINGS
 
 
 def presets() -> dict[str, Path]:
@@ -29,23 +37,58 @@ def preset_file(name: str | None) -> Path:
 
 
 class Plan:
-    def __init__(self, given: Path | Configuration) -> None:
-        """Relative paths start at a file's folder, and else at the current one."""
-        folder = given.resolve().parent if isinstance(given, Path) else Path.cwd()
+    def __init__(self, given: Path | Configuration, root: Path | None = None) -> None:
+        """Relative paths start at a file's folder, and else at the current one.
+
+        The results folder `root` may hold what planning a user's file found last time.
+        """
+        self.folder = given.resolve().parent if isinstance(given, Path) else Path.cwd()
         self.configuration = chosen = (
             read_configuration(given) if isinstance(given, Path) else given
         )
-        self.sweeps = {
-            name: Sweep(name, settings, chosen.seed, chosen.block, folder)
-            for name, settings in chosen.experiments.items()
-        }
+        self.kept, self.own_plannings = root and root / OWN_PLANNINGS, list[OwnPlanning]()
+        self.sweeps = self._sweeps([self._request(name) for name in chosen.experiments])
         self._check_size()
-        drawer = Code.of_ours("figures.page")
+        drawer, control_of = Code.of_ours("figures.page"), cache(self._control_of)
         self.figures = {
-            name: PlannedFigure(name, settings, self.sweeps, chosen.style, drawer)
+            name: PlannedFigure(name, settings, self.sweeps, control_of, chosen.style, drawer)
             for name, settings in self._settings().items()
         }
         self.sweeps |= {k: v for figure in self.figures.values() for k, v in figure.sweeps.items()}
+
+    def _request(self, name: str) -> Request:
+        settings = self.configuration.experiments[name]
+        try:
+            source = find_model(settings.model, self.folder)
+        except UserError as error:
+            raise UserError(f"experiments.{name}.model: {error}") from error
+        return Request(name, settings, source, self.configuration.seed)
+
+    def _control_of(self, name: str) -> Sweep:
+        """A wrong model for path equivalence: the sequence loss at twice the noise."""
+        request = self.sweeps[name].request
+        settings = request.settings.model_copy(update={"losses": ("sequence",)})
+        return self._sweeps([replace(request, settings=settings, is_control=True)])[name]
+
+    def _sweeps(self, requests: list[Request]) -> dict[str, Sweep]:
+        groups, sweeps, chosen = defaultdict(list), {}, self.configuration
+        for request in requests:
+            groups[request.source.file, request.settings.sources].append(request)
+        for (file, listed), group in groups.items():
+            try:
+                sources = find_sources(listed, self.folder)
+            except UserError as error:
+                raise UserError(f"{group[0].where}.sources: {error}") from error
+            own = OwnPlanning(group, sources, chosen.limits.jobs, self.kept) if file else None
+            self.own_plannings += [own] if own else []
+            for request in group:
+                found = own.expanded(request) if own else Expansion(request)
+                trainers = expand(request.settings.training, f"{request.where}.training")
+                modules = [f"{OURS}.training.{each.method}" for _, each in trainers]
+                modules += found.shape.bases
+                code = own.code(modules) if own else code_of(modules, {}, sources, ())
+                sweeps[request.name] = Sweep(request, found, code, chosen.block)
+        return {request.name: sweeps[request.name] for request in requests}
 
     def _check_size(self) -> None:
         total, limit = (
@@ -74,6 +117,11 @@ class Plan:
                     f"{name!r} and {seen[name.casefold()]!r} differ only in case: rename one"
                 )
         return figures
+
+    def keep(self) -> None:
+        """Save what planning the users' files found. Call with the folder's lock held."""
+        for each in self.own_plannings:
+            each.keep()
 
     def select(self, names: Sequence[str]) -> dict[str, PlannedFigure]:
         """The figures named, or all of them."""

@@ -4,14 +4,10 @@ import csv
 import hashlib
 import io
 import json
+import os
 from typing import Any
 
-from adaptive_features.store.files import (
-    Store,
-    checksum,
-    digest,
-    replacing,
-)
+from adaptive_features.store.files import SEAL, Store, checksum, digest, read_json, replacing
 from adaptive_features.store.index import read_index, write_index
 from adaptive_features.workflow.report import claims_markdown, report_html
 
@@ -19,7 +15,6 @@ CLAIM_COLUMNS = (
     "id", "source", "claim", "hypotheses_met", "predicted", "measured", "low", "high", "verdict",
     "control", "control_measured", "control_low", "control_high", "reason", "statement",
 )  # fmt: skip
-REPORTS = ("report.html", "claims.csv", "claims.md", "index.json")
 Json = dict[str, Any]
 
 
@@ -45,6 +40,31 @@ def _is_intact(store: Store, name: str, sha256: str) -> bool:
     return store.exists(name) and checksum(store.root / name) == sha256
 
 
+class Shelf:
+    """The files with plain names. Users edit them, and may have had such files before we came."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.index = store, read_index(store.root)
+
+    def put(self, name: str, content: bytes) -> None:
+        path = self.store.root / name
+        if self.store.exists(name) and path.read_bytes() == content:
+            return
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+            if os.path.lexists(path) and not self._is_ours(name):
+                self.store.set_aside(name)
+
+    def _is_ours(self, name: str) -> bool:
+        """An interrupted run's copies are in no index yet, but the cache has their bytes."""
+        if not self.store.exists(name):
+            return False
+        sha256, seals = checksum(self.store.root / name), self.store.root.glob(f"cache/*/*{SEAL}")
+        return sha256 == self.index.get("published", {}).get(name) or any(
+            read_json(seal).get("sha256") == sha256 for seal in seals
+        )
+
+
 def is_published(store: Store, publication: Json) -> bool:
     index = read_index(store.root)
     return index.get("key") == digest(_available(store, publication)) and all(
@@ -53,7 +73,8 @@ def is_published(store: Store, publication: Json) -> bool:
 
 
 def publish(store: Store, publication: Json) -> None:
-    available, previous = _available(store, publication), read_index(store.root)
+    available, shelf = _available(store, publication), Shelf(store)
+    previous = shelf.index
     contents: dict[str, bytes] = {}
     claims = []
     for name, figure in available["figures"].items():
@@ -72,9 +93,9 @@ def publish(store: Store, publication: Json) -> None:
         if inside and name not in contents and _is_intact(store, name, sha256):
             (store.root / name).unlink()
     for name, content in contents.items():
-        if not _is_intact(store, name, hashes[name]):
-            with replacing(store.root / name) as temporary:
-                temporary.write_bytes(content)
+        shelf.put(name, content)
+    if not previous and os.path.lexists(store.root / "index.json"):
+        store.set_aside("index.json")
     earlier = still_stored(store, previous.get("experiments", {}))
     earlier = {
         name: each for name, each in earlier.items() if name not in publication["experiments"]

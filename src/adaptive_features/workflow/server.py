@@ -1,7 +1,7 @@
 """A process with the libraries loaded, from which each local job is forked.
 
 Importing them costs more than most jobs do. Snakemake still decides what runs, and when: a
-rule's command is a small client, whose job ends if it does. The server runs no user's code.
+rule's command is a small client, whose job ends if it does. A user's model never comes here.
 """
 
 import atexit

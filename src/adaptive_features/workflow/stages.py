@@ -10,18 +10,20 @@ import json
 import os
 import platform
 import resource
-import shutil
 import sys
 import time
 import traceback
-from contextlib import nullcontext, suppress
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from adaptive_features.core.errors import describe_failure
-from adaptive_features.store.files import DamagedFile, Store, replacing
+from adaptive_features.store.files import DamagedFile, Store
+from adaptive_features.workflow.guardian import exit_soon
 from adaptive_features.workflow.slurm import await_files
+from adaptive_features.workflow.workspace import FORCED, LAST_RUN, REPORTS
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -38,8 +40,11 @@ Json = dict[str, Any]
 
 class Stages:
     def __init__(self, file: Path, threads: int) -> None:
-        self.file, self.store = file, Store(file.parents[3])
-        self.plan = json.loads(file.read_bytes())
+        self.file, self.plan = file, json.loads(file.read_bytes())
+        self.store = Store(file.parents[3], self.plan["outdated"])
+        # Some cluster file systems lock only within a node, so there each compiles for itself.
+        node = platform.node() if "SLURM_JOB_ID" in os.environ else ""
+        self.kernels = self.store.root / self.plan["kernels"] / node
         self.compiled: set[Path] = set()
         gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
         os.chdir(self.plan["folder"])
@@ -47,24 +52,25 @@ class Stages:
         os.environ |= dict.fromkeys(THREAD_VARIABLES, str(threads))
         os.environ.setdefault("JAX_PLATFORMS", "cpu")  # the job has asked for no GPU
         os.environ |= {
-            "AFP_KERNEL_CACHE": str(self.store.root / self.plan["kernels"]),
+            "AFP_KERNEL_CACHE": str(self.kernels),
             # Files are never changed in place, and HDF5's locks fail on some network file systems.
             "HDF5_USE_FILE_LOCKING": "FALSE",
             "MPLBACKEND": "agg",
         }
 
     def warm_up(self, stage: str, key: str) -> None:
-        """Load what this job and its like need. It runs no user's code."""
+        """Load what this job and its like need. A user's model never comes here."""
         if stage == "draw":
             import_module("adaptive_features.figures.page").load_fonts()
         elif stage in ("simulate", "analyse"):
             from adaptive_features.store.blocks import load_libraries
 
             load_libraries()
+            import_module("adaptive_features.workflow.simulating")
             job = self.plan["jobs"][key]
             if stage == "analyse":
                 import_module(f"adaptive_features.studies.{job['task']['kind']}")
-            elif (model := self._built_in(key)) and self._compiled_mark(model).exists():
+            elif self._compiled_mark(model := self._built_in(key)).exists():
                 self._compile(model)  # which now only loads
 
     def compile_ahead(self) -> None:
@@ -76,7 +82,7 @@ class Stages:
 
         job = self.plan["jobs"][key]
         source = self.plan["contexts"][job["owner"]]["source"]
-        return not source["file"] and ModelSource(**source).load()(**job["task"]["cell"]["model"])
+        return ModelSource(**source).load()(**job["task"]["cell"]["model"])
 
     def _compiled_mark(self, model: Any) -> Path:
         """numba keeps a copy for each kind of processor, so a mark holds for one machine."""
@@ -86,7 +92,7 @@ class Stages:
         """One at a time, since numba's writers collide."""
         from adaptive_features.core.model import Model
 
-        mark, folder = self._compiled_mark(model), self.store.root / self.plan["kernels"]
+        mark, folder = self._compiled_mark(model), self.kernels
         if mark in self.compiled or type(model).compile is Model.compile:
             return
         folder.mkdir(parents=True, exist_ok=True)
@@ -101,24 +107,15 @@ class Stages:
         self.compiled.add(mark)
 
     def simulate(self, job: Json) -> None:
-        from adaptive_features.core.simulation import Cell
-        from adaptive_features.models import ModelSource
-        from adaptive_features.store.blocks import block_dataset, write_trajectory
-        from adaptive_features.training import load_trainer
-        from adaptive_features.workflow.fingerprints import Code
-        from adaptive_features.workflow.watch import only_using
+        from adaptive_features.workflow.simulating import Simulation
 
-        context, settings = self.plan["contexts"][job["owner"]], job["task"]["cell"]
-        source, code = ModelSource(**context["source"]), Code(**context["code"])
-        code.require_unchanged()
-        with only_using(context["usable"]) if source.file else nullcontext():
-            model, training = source.load()(**settings["model"]), dict(settings["trainer"])
-            trainer = load_trainer(training.pop("method"))(**training)
-            cell = Cell(**settings | {"model": model, "trainer": trainer})
-            self._compile(cell.model)
-            block = block_dataset(cell, range(*job["task"]["runs"]), source.name, code.fingerprint)
-        code.require_unchanged()
-        write_trajectory(self.store, job["outputs"][0], block)
+        simulation = Simulation(self.store, job, self.plan["contexts"][job["owner"]])
+        if simulation.source.file:
+            only_raised = job["has_raised"] and not self.file.with_name(FORCED).exists()
+            record = partial(self._record_failure, job)
+            simulation.of_own(self._compile, record, only_raised=only_raised)
+        else:
+            simulation.of_built_in(self._compile)
 
     def analyse(self, job: Json) -> None:
         from adaptive_features.studies.common.findings import run_study
@@ -127,11 +124,12 @@ class Stages:
         task = dict(job["task"])
         code = Code(**task.pop("code"))
         code.require_unchanged()
+        made_from = self.store.checksums(job["inputs"])
         findings = run_study(self.store, **task)
         texts = findings.table(), json.dumps(findings.claims)
         code.require_unchanged()
         for name, text in zip(job["outputs"], texts, strict=True):
-            with self.store.writing(name) as temporary:
+            with self.store.writing(name, made_from=made_from) as temporary:
                 temporary.write_bytes(text.encode())
 
     def draw(self, job: Json) -> None:
@@ -141,28 +139,34 @@ class Stages:
 
         task, formats = job["task"], [name.rpartition(".")[2] for name in job["outputs"]]
         quantities = {name: Quantity(*fields) for name, fields in task["quantities"].items()}
-        table = self.store.verified(job["inputs"][0])
+        table, made_from = (
+            self.store.verified(job["inputs"][0]),
+            self.store.checksums(job["inputs"]),
+        )
         pictures, lacking = render(table, quantities, formats, Layout(**task["layout"]))
         Code(**task["code"]).require_unchanged()
         for name, picture in zip(job["outputs"], pictures, strict=True):
-            with self.store.writing(name, lacking=lacking) as temporary:
+            with self.store.writing(name, lacking=lacking, made_from=made_from) as temporary:
                 temporary.write_bytes(picture)
 
     def publish(self, name: str) -> None:
-        await_files(lambda: self.store.is_sound(self.plan["copies"][name]))
-        with replacing(self.store.root / name) as temporary:
-            shutil.copyfile(self.store.verified(self.plan["copies"][name]), temporary)
+        from adaptive_features.workflow.publish import Shelf
+
+        cached = self.plan["copies"][name]
+        await_files(lambda: self.store.is_sound(cached))
+        Shelf(self.store).put(name, self.store.verified(cached).read_bytes())
 
     def summarise(self, _: str) -> None:
-        from adaptive_features.workflow.publish import REPORTS, publish
+        from adaptive_features.workflow.publish import publish
 
         publish(self.store, self.plan["publication"])
         for name in REPORTS:  # even one whose bytes have stayed
             (self.store.root / name).touch()
 
     def _make(self, job: Json, attempt: int) -> None:
-        # A retried group holds its finished members too. A forced job is a first attempt.
-        if attempt > 1 and all(map(self.store.is_sound, job["outputs"])):
+        # A retried group holds its finished members too.
+        is_new = self.store.edition(job["outputs"][0]) != job["edition"]
+        if attempt > 1 and is_new and all(map(self.store.is_sound, job["outputs"])):
             return
         if (failure := self.store.failure(job["outputs"][0])).get("plan") == self.file.parent.name:
             sys.exit(f"Not tried again: {failure['error']}")
@@ -173,18 +177,24 @@ class Stages:
             raise
         except (Exception, SystemExit) as error:
             source = self.plan["contexts"].get(job["owner"], {}).get("source", {})
-            reason = describe_failure(error, source.get("file"))
-            if isinstance(error, DamagedFile):
-                self.store.remove(error.name)
-            with suppress(OSError):  # the failure may be that nothing can be written there
-                self.store.record_failure(
-                    job["outputs"][0], plan=self.file.parent.name, error=reason
-                )
+            if isinstance(error, DamagedFile) and self.store.exists(error.name):
+                self.store.set_aside(error.name)
+            self._record_failure(job, describe_failure(error, source.get("file")))
             raise
+
+    def _record_failure(self, job: Json, reason: str) -> None:
+        with suppress(OSError):  # the failure may be that nothing can be written there
+            self.store.record_failure(job["outputs"][0], plan=self.file.parent.name, error=reason)
+
+    def _become_last_run(self) -> None:
+        (self.store.root / LAST_RUN).parent.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # another job was first
+            self.file.with_name(Path(LAST_RUN).name).replace(self.store.root / LAST_RUN)
 
     def run(self, stage: str, key: str, attempt: int) -> int:
         """The exit status."""
         try:
+            self._become_last_run()
             with self.file.with_name("progress").open("a", buffering=1) as progress:
                 if stage in ("publish", "summarise"):
                     getattr(self, stage)(key)
@@ -204,4 +214,4 @@ class Stages:
 
 if __name__ == "__main__":
     file, threads, stage, key, attempt = sys.argv[1:]
-    sys.exit(Stages(Path(file), int(threads)).run(stage, key, int(attempt)))
+    exit_soon(Stages(Path(file), int(threads)).run(stage, key, int(attempt)))

@@ -1,22 +1,34 @@
-"""Refuse a user's model that imports or reads something which is not in its key."""
+"""Watch what a user's code uses, so that no change to it goes unseen.
+
+A file or folder that it reads must be in its key, or written by the run itself. Anything else is
+refused at that moment. What it merely asks about is noted for the result's seal.
+"""
 
 import os
+import re
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from functools import cache
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from adaptive_features.core.errors import UserError
-from adaptive_features.models.own.user_code import is_installed, own_modules
+from adaptive_features.core.installed import is_in_library, is_installed, own_modules
+from adaptive_features.workflow import hooks
+from adaptive_features.workflow.fingerprints import Code, content_hash, state_of
+from adaptive_features.workflow.libraries import version_of
+from adaptive_features.workflow.named_files import named_files
+from adaptive_features.workflow.surroundings import BESIDE, Answers, kind_of
 
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/zoneinfo/")
-_touched: list[dict[str, bool]] = []  # while watching: path → whether it was read before written
+_SYSTEM = re.compile(r"/(proc|sys|etc|dev(?!/shm/)|usr/share/(zoneinfo|fonts))(/|$)")
+_ASKS_FOR_KIND = re.compile(r"l?exists|is_?(file|dir|link|symlink)|access")
+_ASKS_FOR_DETAILS = re.compile(r"l?stat|get(size|[amc]time)")
+_CLOCK_TICK = 10**7  # nanoseconds by which a file's time may lag the clock
 
 
-def _caller(frame: FrameType | None) -> str:
+def _behind(frame: FrameType | None) -> str:
     """Who is behind a call: the import system, the user, or a library."""
     caller = "user"
     while frame:
@@ -25,46 +37,243 @@ def _caller(frame: FrameType | None) -> str:
             return "import"
         if not file.startswith("<") and not is_installed(file):
             break
-        caller = "library" if "site-packages" in file else caller
+        caller = "library" if is_in_library(file) else caller
         frame = frame.f_back
     return caller
 
 
-def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if not _touched or event not in ("open", "os.listdir", "os.scandir", "sqlite3.connect"):
-        return
-    if not isinstance(arguments[0], int):
-        caller, path = _caller(sys._getframe(1)), os.fsdecode(arguments[0] or ".")
-        # Libraries list folders for their own ends, such as to find fonts.
-        if caller == "user" or (caller == "library" and not event.startswith("os.")):
-            flags = arguments[2] if event == "open" else 0
-            writes = flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
-            _touched[-1].setdefault(os.path.realpath(path), not writes)
+def _real(path: Any) -> Path:
+    return Path(os.path.realpath(os.fsdecode(path)))
 
 
-@cache
-def _listen() -> None:
-    sys.addaudithook(_note)
+class _Written:
+    """The paths that are the code's own work. One run's files are not the next one's."""
+
+    def __init__(self) -> None:
+        self.since = time.time_ns() - _CLOCK_TICK
+        self.now: set[Path] = set()  # made by this run
+        self.shared: set[Path] | None = None  # made before the first run
+        self.touched: set[Path] = set()  # made, extended or removed at any time
+
+    def next_run(self) -> None:
+        self.shared = self.now if self.shared is None else self.shared
+        self.now, self.since = set(), time.time_ns() - _CLOCK_TICK
+
+    def add(self, path: Path, *, is_whole: bool) -> None:
+        self.touched.add(path)
+        if is_whole:
+            self.now.add(path)
+
+    def __contains__(self, path: Path) -> bool:
+        if path in (self.shared or ()) or not self.now.isdisjoint([path, *path.parents]):
+            return True
+        # A compiled library or a worker writes unseen, as `torch.save` does.
+        return path.is_file() and path not in self.touched and min(state_of(path)[1:]) >= self.since
 
 
-@contextmanager
-def only_using(listed: Collection[str]) -> Iterator[None]:
-    """`listed` holds files, and folders that may be read whole."""
-    _listen()
-    known = set(sys.modules)
-    _touched.append({})
-    try:
-        yield
-    finally:
-        touched = _touched.pop()
-    imported = own_modules(sys.modules.keys() - known).values()
-    read = (path for path, was_read in touched.items() if was_read and Path(path).exists())
-    allowed = {Path(path).resolve() for path in listed}
-    for used in (*(file for file in imported if Path(file).is_file()), *read):
-        path = Path(used).resolve()
-        exempt = is_installed(used) or used.startswith(_SYSTEM)
-        if not exempt and allowed.isdisjoint([path, *path.parents]):
-            raise UserError(
-                f"the model uses {path}, and a change to it would go unseen: list it under "
-                "the experiment's `sources`"
+class Watch:
+    """There is one in an interpreter, which runs one user's file."""
+
+    def __init__(
+        self, file: str, code: Code, refuse: Callable[[str], None], *, is_planning: bool = False
+    ) -> None:
+        """`refuse` ends the process, since the user's code could catch an exception.
+
+        While planning, any module may be imported, and then joins the key.
+        """
+        self.code, self.refuse, self.is_planning = code, refuse, is_planning
+        self.model_folder, self.first_folder = Path(file).parent, Path.cwd()
+        self.listed = {Path(name) for name in (*code.files, *code.folders)}
+        self.keyed = set(map(_real, self.listed))
+        self.answers, self.written, self.texts = Answers(), _Written(), set[str]()
+        self.named: dict[str, tuple[Path, list[int] | None]] = {}
+        self.is_on, self.thread = True, threading.local()
+        self.expect(code.texts)
+        sys.addaudithook(self._audit)
+        hooks.on_variables(self.answers.note_variable, self._note_named_variables)
+        hooks.on_paths(self._note_path)
+        hooks.on_imports(self._note_library)
+
+    def expect(self, texts: Iterable[str]) -> None:
+        """Note how the files that these texts name stand before the code runs."""
+        with self._own_work():
+            self.texts |= {text for text in texts if len(text) < 1000 and text.isprintable()}
+            folders = [Path(), self.model_folder, self.model_folder.parent]
+            for path in named_files(self.texts, folders):
+                self._depend_on(path)
+
+    def next_run(self) -> None:
+        self.written.next_run()
+
+    def imported_files(self) -> dict[str, str]:
+        with self._own_work():
+            files = {name: str(module.__file__) for name, module in own_modules().items()}
+            return {
+                name: file
+                for name, file in files.items()
+                if Path(file).is_file() and _real(file) not in self.written.touched
+            }
+
+    def finish(self) -> Answers:
+        for file in () if self.is_planning else self.imported_files().values():
+            self._require_keyed(Path(file))  # a compiled module raises no event
+        self.is_on = False
+        for name, (path, state) in self.named.items():
+            # A file that has changed meanwhile is an output.
+            if _real(path) not in self.written.touched and _state_if_file(path) == state:
+                if state:
+                    self.answers.contents[name] = [state, content_hash(path)]
+                else:
+                    self.answers.kinds[name] = "absent"
+        for name in list(self.answers.kinds):
+            path = self.first_folder / name.replace(BESIDE, str(self.model_folder), 1)
+            if _real(path) in self.written.touched or kind_of(path) != self.answers.kinds[name]:
+                del self.answers.kinds[name]
+        return self.answers
+
+    @contextmanager
+    def _own_work(self) -> Iterator[None]:
+        was_busy, self.thread.is_busy = getattr(self.thread, "is_busy", False), True
+        try:
+            yield
+        finally:
+            self.thread.is_busy = was_busy
+
+    def _name(self, path: Path) -> str:
+        """A name that means the same after the project has moved."""
+        if not path.is_absolute() and Path.cwd() == self.first_folder:
+            return str(path)
+        for folder, name in ((self.model_folder, ""), (self.model_folder.parent, "/..")):
+            if path.absolute().is_relative_to(folder) and folder != folder.parent:
+                return f"{BESIDE}{name}/{path.absolute().relative_to(folder)}"
+        return str(path.absolute())
+
+    def _is_covered(self, path: Path) -> bool:
+        """Whether any change at this path changes the key, or is not the model's business."""
+        plain = Path(os.path.abspath(path))  # noqa: PTH100, since `resolve` would follow links
+        if _SYSTEM.match(str(plain)) or is_installed(str(plain)):
+            return True
+        return not self.listed.isdisjoint([plain, *plain.parents])
+
+    def _depend_on(self, path: Path) -> None:
+        if not self._is_covered(path):
+            self.named.setdefault(self._name(path), (path.absolute(), _state_if_file(path)))
+
+    def _require_keyed(self, path: Path) -> None:
+        real = _real(path)
+        if self._is_covered(path) or real in self.written:
+            return
+        if real in self.keyed or self._is_covered(real):  # through a link, which may move
+            if real.is_file():
+                self._depend_on(path)
+            else:
+                self._note_links(path.absolute())
+        elif real in self.written.touched:
+            self.refuse(
+                f"the model reads {real}, which holds the work of another run: write it anew in "
+                "each run, or use a temporary folder"
             )
+        else:
+            self.refuse(
+                f"the model uses {real}, and a change to it would go unseen: list it under the "
+                "experiment's `sources`"
+            )
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        handle = _HANDLERS.get(event)
+        if handle and self.is_on and not getattr(self.thread, "is_busy", False):
+            with self._own_work(), suppress(OSError, ValueError):  # the call itself will say so
+                if not isinstance(arguments[0], int):
+                    handle(self, _behind(sys._getframe(1)), *arguments)
+
+    def _on_open(self, caller: str, name: Any, mode: Any = None, flags: int = 0) -> None:
+        path = Path(os.fsdecode(name))
+        is_new = bool(flags & (os.O_TRUNC | os.O_EXCL)) or (
+            flags & os.O_CREAT and not path.exists()
+        )
+        if is_new or flags & (os.O_WRONLY | os.O_APPEND):
+            if not path.is_dir():  # as for a temporary file without a name
+                self.written.add(_real(path), is_whole=bool(is_new) or _real(path) in self.written)
+        elif caller != "import" and path.is_file():
+            self._require_keyed(path)
+        elif caller != "import":
+            self._note_kind(path)
+
+    def _on_connect(self, caller: str, name: Any) -> None:
+        name = re.sub(r"^file:(//)?|\?.*", "", os.fsdecode(name))
+        if name not in ("", ":memory:"):
+            self._on_open(caller, name, flags=os.O_CREAT)
+
+    def _on_list(self, caller: str, name: Any) -> None:
+        path = Path(os.fsdecode(name or "."))
+        if caller == "user":  # libraries list folders for their own ends, such as to find fonts
+            (self._require_keyed if path.is_dir() else self._note_kind)(path)
+
+    def _on_mkdir(self, caller: str, name: Any, *_: Any) -> None:
+        self.written.add(_real(name), is_whole=not _real(name).exists())
+
+    def _on_rename(self, caller: str, old: Any, new: Any, *_: Any) -> None:
+        self.written.add(_real(new), is_whole=_real(old) in self.written)
+        self.written.touched.add(_real(old))
+
+    def _on_remove(self, caller: str, name: Any, *_: Any) -> None:
+        self.written.add(_real(name), is_whole=True)  # whatever is there next is new
+
+    def _on_exec(self, caller: str, code: Any) -> None:
+        file = Path(getattr(code, "co_filename", ""))
+        if file.is_file() and not is_installed(str(file)):
+            if self.is_planning:
+                self.listed.add(file.absolute())
+            self._require_keyed(file)
+
+    def _note_kind(self, path: Path) -> None:
+        if not self._is_covered(path):
+            self.answers.kinds.setdefault(self._name(path), kind_of(path))
+
+    def _note_links(self, path: Path) -> None:
+        for each in (path, *path.parents):
+            if each.is_symlink() and not self._is_covered(each):
+                self.answers.links[self._name(each)] = str(each.readlink())
+
+    def _note_path(self, name: str, function: str) -> None:
+        with self._own_work(), suppress(OSError, ValueError):
+            path = Path(name)
+            if not self.is_on or _real(path) in self.written:
+                return
+            if function == "readlink":
+                self._note_links(path)
+            elif _ASKS_FOR_DETAILS.fullmatch(function) and path.is_file():
+                self._depend_on(path)
+            elif (
+                _ASKS_FOR_DETAILS.fullmatch(function)
+                or _ASKS_FOR_KIND.fullmatch(function)
+                or (function in ("glob", "rglob") and not path.exists())
+            ):
+                self._note_kind(path)
+
+    def _note_named_variables(self) -> None:
+        for text in self.texts:
+            if re.fullmatch(r"[A-Z][A-Z\d_]+", text) or text in os.environ:
+                self.answers.note_variable(text + "*" if text.endswith("_") else text)
+
+    def _note_library(self, name: str) -> None:
+        """One that is imported by a computed name, which planning could not read."""
+        if name not in self.code.libraries and name not in sys.stdlib_module_names:
+            with self._own_work():
+                self.answers.libraries[name] = version_of(name, sys.path)
+
+
+def _state_if_file(path: Path) -> list[int] | None:
+    return state_of(path) if kind_of(path) == "file" else None
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "open": Watch._on_open,
+    "sqlite3.connect": Watch._on_connect,
+    "os.listdir": Watch._on_list,
+    "os.scandir": Watch._on_list,
+    "os.mkdir": Watch._on_mkdir,
+    "os.rename": Watch._on_rename,
+    "os.remove": Watch._on_remove,
+    "exec": Watch._on_exec,
+}

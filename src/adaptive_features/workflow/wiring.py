@@ -16,7 +16,7 @@ from snakemake.settings.types import DeploymentMethod
 from adaptive_features import _PACKAGE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.store.files import Store
-from adaptive_features.workflow import server, slurm, workspace
+from adaptive_features.workflow import guardian, server, slurm, workspace
 
 DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's, as jobs and seconds
 
@@ -33,6 +33,7 @@ class Wiring:
         self.jobs, self.copies, execution = frozen["jobs"], frozen["copies"], frozen["execution"]
         self.figures, self.threads = frozen["publication"]["figures"], execution["threads"]
         self.slurm = {key: value for key, value in execution.items() if key.startswith("slurm_")}
+        self.contexts = frozen["contexts"]
         self.formats = next(
             [Path(path).suffix[1:] for path in job["outputs"]]
             for job in self.jobs.values()
@@ -43,10 +44,11 @@ class Wiring:
         self.published = [self.at(name) for name in self.copies]
         self.published_names = "|".join(map(re.escape, self.copies))
         self.in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-        self.socket = None
+        self.socket, self.is_adjusted = None, False
         if workflow.is_main_process:
             slurm.watch_submissions(self.file.parent)
-            self.socket = server.start_on_demand(self.file)
+            if sys.platform != "darwin":  # where forks of a process with these libraries abort
+                self.socket = server.start_on_demand(self.file)
 
     def _find_plan(self, config: Mapping[str, Any], is_module: bool) -> None:
         given = self.workflow.config_settings
@@ -86,10 +88,23 @@ class Wiring:
     def inputs(self, wildcards: Any) -> list[str]:
         job = self._job(wildcards)
         self._adjust_settings()
-        return [*map(self.at, job["inputs"]), *[self.stamp("damage")] * job["damaged"]]
+        inputs = [self.at(path) for path in job["inputs"]]
+        return [*inputs, self.stamp("again")] if job["again"] else inputs
 
     def _adjust_settings(self) -> None:
         """They exist only once the graph is being built, and no flag gives these values."""
+        if self.is_adjusted:
+            return
+        self.is_adjusted, forcing = True, self.workflow.dag_settings
+        self._keep_no_backups()
+        if self.workflow.is_main_process and (
+            forcing.forceall or forcing.forcerun or forcing.forcetargets
+        ):
+            self.file.with_name(workspace.FORCED).touch()
+        if any(name.startswith("pack") for name in self.workflow.group_settings.group_components):
+            # Here, since a user's --resources would replace the profile's.
+            self.workflow.register_resource("turn", 1)
+            self.workflow.resource_scopes.update({"turn": "local"})
         if not self.workflow.is_main_process:
             # Snakemake does not pass --keep-going on, and a group's members must not stop for one.
             self.workflow.execution_settings.keep_going = True
@@ -98,6 +113,16 @@ class Wiring:
         limit = getattr(self.workflow.scheduling_settings, "max_jobs_per_timespan", None)
         if limit and (limit.max_jobs, limit.timespan) == DEFAULT_RATE_LIMIT:
             self.workflow.scheduling_settings.max_jobs_per_timespan = None
+
+    def _keep_no_backups(self) -> None:
+        """After a failure Snakemake would copy one over the live file, which is whole anyway."""
+        persistence, root = self.workflow.persistence, Path(self.prefix)
+        ours = {root / name for name in (*self.copies, *workspace.REPORTS)}
+        ours |= set(map(Path, self.cached))
+        back_up, restore = persistence.backup_output, persistence.restore_output
+        persistence.backup_output = lambda path: None if path in ours else back_up(path)
+        # Snakemake deletes an output that it could not restore.
+        persistence.restore_output = lambda path: path.exists() if path in ours else restore(path)
 
     def original(self, wildcards: Any) -> str:
         return self.at(self.copies[wildcards.name])
@@ -130,21 +155,25 @@ class Wiring:
 
     def command(self, wildcards: Any, output: Any) -> str:
         """What precedes a job's arguments. As it takes `output`, a change reruns nothing."""
-        return self._command
+        job = self._job(wildcards) if "key" in dict(wildcards.items()) else {"stage": "publish"}
+        if job["stage"] == "simulate" and self.contexts[job["owner"]]["source"]["file"]:
+            return shlex.join(guardian.command(*self._fresh_interpreter))
+        if self.socket and not self.in_conda:
+            client = [sys.executable, "-I", "-S", str(server.CLIENT), self.socket]
+            return shlex.join([*client, *self._fresh_interpreter[1:]])
+        return shlex.join(self._fresh_interpreter)
 
     @cached_property
-    def _command(self) -> str:
+    def _fresh_interpreter(self) -> list[str]:
         module = ["-P", "-m", "adaptive_features.workflow.stages", str(self.file)]
-        if self.in_conda:  # that Python gets this package, and none of its neighbours
-            link = self.file.with_name("lib") / _PACKAGE.name
-            if not link.exists():
-                link.parent.mkdir(exist_ok=True)
-                link.symlink_to(_PACKAGE)
-            return shlex.join(["env", f"PYTHONPATH={link.parent}", "python", *module])
-        if self.socket:
-            client = ["-I", "-S", str(server.CLIENT), self.socket]
-            return shlex.join([sys.executable, *client, *module])
-        return shlex.join([sys.executable, *module])
+        if not self.in_conda:
+            return [sys.executable, *module]
+        # That Python gets this package, and none of its neighbours.
+        link = self.file.with_name("lib") / _PACKAGE.name
+        if not link.exists():
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(_PACKAGE)
+        return ["env", f"PYTHONPATH={link.parent}", "python", *module]
 
 
 def _as_typed(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -157,32 +186,40 @@ def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
     """Plan for plain Snakemake, and hold the folder until it ends."""
     # Imported here, because jobs on a cluster read the Snakefile too and need none of it.
     from adaptive_features.core.validation import validate
-    from adaptive_features.workflow import freeze, inventory, jobs, plan, schema
+    from adaptive_features.workflow import freeze, inventory, jobs, plan, schema, surroundings
 
     figures = []
     if "experiments" in settings and not files:
         content = {key: value for key, value in settings.items() if key != "out"}
-        planned = plan.Plan(validate(schema.Configuration, content))
+        planned = plan.Plan(validate(schema.Configuration, content), root)
     else:
         known = ("preset", "out", "figures")
         for key in settings.keys() - known:
             raise UserError(f"--config: {unknown('key', key, known)}")
         if len(files) + ("preset" in settings) > 1:
             raise UserError("a configuration stands alone: give one --configfile or one preset")
-        planned = plan.Plan(Path(files[0]) if files else plan.preset_file(settings.get("preset")))
+        file = Path(files[0]) if files else plan.preset_file(settings.get("preset"))
+        planned = plan.Plan(file, root)
         figures = str(settings["figures"]).split(",") if "figures" in settings else []
     work = jobs.Work(planned, Store(root), figures)
     work.check()
     lock = workspace.lock(root)
     workspace.clear_leftovers(root)
+    planned.keep()
     file = freeze.freeze(work)
+    os.environ |= surroundings.planned_environment()
 
     def finish() -> None:
         slurm.cancel(file.parent)
+        lines, broken = [], []
         if file.with_name("progress").exists():  # a job ran, so this was no dry run
-            for line in inventory.conclude(work, file):
-                print(line, file=sys.stderr)
+            lines, broken = inventory.conclude(work, file), inventory.broken_cells(work)
+        for line in [*lines, *inventory.set_aside(work), *(f"error: {each}" for each in broken)]:
+            print(line, file=sys.stderr, flush=True)
         lock.close()
+        if broken:  # every job has succeeded, so Snakemake's own status is 0
+            sys.stdout.flush()
+            os._exit(1)
 
     atexit.register(finish)
     return file

@@ -1,39 +1,73 @@
 """Take sole charge of a results folder, and clear what a killed run left in it."""
 
 import fcntl
+import platform
 import shutil
+import threading
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
+from urllib.parse import quote, unquote
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.store.files import TEMPORARY, digest
+from adaptive_features.store.files import TEMPORARY, Store, digest
 from adaptive_features.store.index import read_index
 
 PLANS, STAMPS, KERNELS = ".afp/plans", ".afp/stamps", ".afp/kernels"
+OWN_PLANNINGS, HOSTS = ".afp/models", ".afp/hosts"
+REPORTS = ("report.html", "claims.csv", "claims.md", "index.json")
+LAST_RUN = "cache/last-run.json"  # the paths that it made or was making
+FORCED = "forced"  # a file beside a plan, if Snakemake was told to redo jobs
+HEARTBEAT, PRESUMED_DEAD = 10, 60  # seconds
 
 
-def lock(root: Path) -> IO[str]:
-    """The lock lasts while the returned file is open. The system drops it if the process dies."""
+def lock(root: Path) -> ExitStack:
+    """The lock lasts until the returned stack is closed, or the process dies."""
     if root.exists() and not root.is_dir():
         raise UserError(f"{root} is a file, and results need a folder")
-    read_index(root)  # refuses a folder that is not ours, or of a newer format
-    (root / ".afp").mkdir(parents=True, exist_ok=True)
-    file = (root / ".afp/lock").open("a")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise UserError(
-            f"another run is using {root}: wait for it to end, or choose another folder with --out"
-        ) from None
-    except OSError as error:
-        file.close()
-        raise UserError(
-            f"the file system of {root} has no `flock` ({error.strerror}), which keeps two runs "
-            "apart: choose a folder elsewhere with --out, or have it mounted with locks"
-        ) from None
-    return file
+    index = read_index(root)  # refuses a folder that is not ours, or of a newer format
+    is_first_run = not (index or (root / ".afp").exists())
+    (root / HOSTS).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        file = held.enter_context((root / ".afp/lock").open("a"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"another run is using {root}: wait for it to end, or choose another folder with "
+                "--out"
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"the file system of {root} has no `flock` ({error.strerror}), which keeps two "
+                "runs apart: choose a folder elsewhere with --out, or have it mounted with locks"
+            ) from None
+        _exclude_other_hosts(root, held)
+        for name in ("logs/snakemake.log", "logs/summarise.log") if is_first_run else ():
+            if (root / name).exists():
+                Store(root).set_aside(name)
+        return held.pop_all()
+
+
+def _exclude_other_hosts(root: Path, held: ExitStack) -> None:
+    """Lustre and NFS may lock only within a machine, so a run also keeps a file fresh."""
+    own, stopped = root / HOSTS / quote(platform.node() or "unnamed", safe=""), threading.Event()
+
+    def keep_fresh() -> None:
+        while not stopped.wait(HEARTBEAT):
+            with suppress(OSError):
+                own.touch()
+
+    own.touch()
+    held.callback(own.unlink, missing_ok=True)
+    for other in set(own.parent.iterdir()) - {own}:
+        if own.stat().st_mtime - other.stat().st_mtime < PRESUMED_DEAD:
+            raise UserError(
+                f"another run is using {root}, on {unquote(other.name)}: wait until a minute after "
+                "its end, or choose another folder with --out"
+            )
+    held.callback(stopped.set)
+    threading.Thread(target=keep_fresh, daemon=True).start()
 
 
 def cached_files(root: Path, pattern: str) -> Iterator[Path]:

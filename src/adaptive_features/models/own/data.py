@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from adaptive_features.core.arrays import Array, real_array
-from adaptive_features.core.errors import UserError
+from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.core.generators import alike_in_every_job, own_generators
 from adaptive_features.core.model import Model
 from adaptive_features.core.quantities import RECORDED
 from adaptive_features.core.streams import Streams
@@ -30,6 +31,10 @@ class OwnModel(Model):
         """All inputs, and their labels of the shape (count,) or (count, outputs)."""
         raise NotImplementedError
 
+    def load_data(self) -> None:
+        if self.has_dataset():
+            examples(self)
+
     @classmethod
     def has_dataset(cls) -> bool:
         return cls.dataset is not OwnModel.dataset
@@ -45,7 +50,13 @@ class OwnModel(Model):
 
 @lru_cache(maxsize=1)
 def examples(model: OwnModel) -> Examples:
-    returned = model.dataset()
+    # A data set is one set, whatever the root seed.
+    with alike_in_every_job(Streams(0, "", 0, 0).shared("dataset"), own_generators(model)):
+        try:
+            returned = model.dataset()
+        except SystemExit as error:
+            file = model.dataset.__code__.co_filename
+            raise UserError(describe_failure(error, file)) from error
     if not (isinstance(returned, tuple | list) and len(returned) == 2):
         raise UserError("`dataset` must return the inputs and the labels: `return x, y`")
     x, y = (

@@ -17,6 +17,7 @@ from pydantic import Field
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import JAX_MISSING, UserError
+from adaptive_features.core.generators import alike_in_every_job, own_generators, seeded
 from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
@@ -124,16 +125,29 @@ class FeatureMapModel(data.OwnModel):
 
 @lru_cache(maxsize=4)
 def _reference(model: FeatureMapModel, seed: int) -> tuple[Array, Array]:
-    return _draw_inputs_and_truth(model, seed, model.N)
+    with alike_in_every_job(Streams(seed, "", 0, 0).shared("reference"), own_generators(model)):
+        x = _draw_inputs(model, seed, model.N)
+        return x, _truth(model, x)
 
 
-def _draw_inputs_and_truth(model: FeatureMapModel, seed: int, count: int) -> tuple[Array, Array]:
+def _draw_inputs(model: FeatureMapModel, seed: int, count: int) -> Array:
     with _jax().enable_x64():
         x = np.asanyarray(model.inputs(Streams(seed, "", 0, 0).truth(), count))
-        _require("inputs", x.shape[:1] == (count,), f"{count} rows", x)
+    _require("inputs", x.shape[:1] == (count,), f"{count} rows", x)
+    return np.asarray(x)
+
+
+def _truth(model: FeatureMapModel, x: Array) -> Array:
+    with _jax().enable_x64():
         truth = np.asanyarray(model.target(x))
-    _require("target", truth.shape == (count,), f"a number for each input, ({count},)", truth)
-    return np.asarray(x), np.asarray(truth, dtype=float)
+    _require("target", truth.shape == (len(x),), f"a number for each input, ({len(x)},)", truth)
+    return np.asarray(truth, dtype=float)
+
+
+def _some_start(model: FeatureMapModel) -> tuple[Array, list[Array], Callable[..., Any]]:
+    """A flat θ(0) that takes no draw from any run."""
+    with seeded(np.random.default_rng(0), own_generators(model)):
+        return _flatten(model.initialise(np.random.default_rng(0)))
 
 
 def _require(method: str, has_shape: bool, shape: str, returned: Array) -> None:
@@ -150,7 +164,12 @@ def _require(method: str, has_shape: bool, shape: str, returned: Array) -> None:
 @lru_cache(maxsize=256)
 def _sizes(model: FeatureMapModel) -> tuple[int, int]:
     """The numbers of features and of parameters, from a trial of the user's four methods."""
-    first, second = _trial(model), _trial(model)
+    # Under two seeds, since `target` and `features` are functions and may not draw at all.
+    own = own_generators(model)
+    with seeded(np.random.default_rng(1), own):
+        first = _trial(model)
+    with seeded(np.random.default_rng(2), own):
+        second = _trial(model)
     for method, values in first.items():
         if not np.array_equal(values, second[method]):
             raise UserError(
@@ -167,9 +186,11 @@ def _trial(model: FeatureMapModel) -> dict[str, Array]:
     if model.has_dataset():
         x, truth = (values[:7] for values in data.examples(model))
     else:
-        x, truth = _draw_inputs_and_truth(model, seed=0, count=7)
+        with seeded(np.random.default_rng(0), own_generators(model)):
+            x = _draw_inputs(model, seed=0, count=7)
+        truth = _truth(model, x)
     with jax.enable_x64():
-        flat, masks, unflatten = _flatten(model.initialise(np.random.default_rng(0)))
+        flat, masks, unflatten = _some_start(model)
         theta = unflatten(flat, masks)
         try:
             jax.eval_shape(partial(model.features), theta, x)  # JAX keeps a known function's trace
@@ -213,7 +234,7 @@ def _flatten(theta: Any) -> tuple[Array, list[Array], Callable[..., Any]]:
 def _compiled(model: FeatureMapModel) -> Compiled:
     """Functions of flat vectors, compiled once for all runs."""
     jax = _jax()
-    unflatten, (width, _) = _flatten(model.initialise(np.random.default_rng(0)))[2], _sizes(model)
+    unflatten, (width, _) = _some_start(model)[2], _sizes(model)
 
     def features(theta: Any, masks: Any, x: Any) -> Any:
         return model.features(unflatten(theta, masks), x)

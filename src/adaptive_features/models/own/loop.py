@@ -1,6 +1,7 @@
 """A user's own training loop, in NumPy, PyTorch or anything else."""
 
 import inspect
+import logging
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
@@ -16,6 +17,8 @@ from adaptive_features.core.problem import BLOWN_UP, Path, Run
 from adaptive_features.core.sampled_fem import held_out_spectrum
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own import data
+
+_LOG = logging.getLogger(__name__)
 
 
 class LoopModel(data.OwnModel):
@@ -34,7 +37,7 @@ class LoopModel(data.OwnModel):
         """Train on the n examples (x, y), and yield a dict at each of `times`, the first being 0.
 
         It holds `features` (N×k) and `predictions` (shaped like the labels) on the held-out inputs
-        `reference`, and any further numbers by name. Draw only from `rng`.
+        `reference`, and any further numbers by name. Draw from `rng` or the global generators.
         """
 
     def flow(self, loss: str, n: int, streams: Streams) -> Run:
@@ -84,13 +87,14 @@ class Loop(Run):
                 raise UserError(
                     f"the loop ended early, after {len(self.seen)} of {len(times)} times"
                 )
-        except (MemoryError, ImportError, OSError):
-            raise  # the machine's fault, so it is not stored as the run's result
+        except MemoryError:
+            raise  # so that the job is tried again with more
         except _Diverged:
             reason = "diverged"
         except UserError as error:
             reason = f"{code.co_filename}, line {line}: {error}"
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            _LOG.info("This run raised an error.", exc_info=error)
             reason = describe_failure(error, code.co_filename)
             reason = (
                 reason

@@ -1,89 +1,68 @@
-"""Run a user's Python file, with the modules beside it and without those of another folder."""
+"""Import a user's file as Python would: under its own name, with its folder on the path.
+
+That changes the interpreter for good, so the pipeline gives each file an interpreter of its own.
+"""
 
 import sys
-import sysconfig
+from collections.abc import Iterable
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from typing import Any
 
 from adaptive_features.core.errors import JAX_MISSING, UserError, describe_failure
-
-_INSTALLED = (Path(__file__).resolve().parents[2], Path(sysconfig.get_path("stdlib")).resolve())
-
-
-@cache
-def is_installed(file: str) -> bool:
-    """Whether the file belongs to Python, to a library or to this package."""
-    path = Path(file)
-    in_library = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return in_library or any(map(path.resolve().is_relative_to, _INSTALLED))
+from adaptive_features.core.generators import alike_in_every_job
+from adaptive_features.core.installed import PYTHON, is_in_library, is_installed
+from adaptive_features.core.streams import Streams
 
 
-def own_modules(names: set[str]) -> dict[str, str]:
-    """The file or folder of each of these imported modules that is the user's."""
-    found = {}
-    for name in names:
-        # Past the module's own __getattr__, which may import or warn.
-        spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")
-        places = [spec.origin] if spec and spec.has_location else []
-        places += spec.submodule_search_locations or [] if spec else []
-        if places and not is_installed(places[0]):
-            found[name] = places[0]
-    return found
+def search_path_of(file: str, entries: Iterable[str]) -> list[str]:
+    """The file's folder goes before the libraries, but hides no module of Python's own."""
+    entries = [str(Path(entry).absolute()) for entry in entries]
+    pythons = [e for e in entries if Path(e).resolve().is_relative_to(PYTHON)]
+    pythons = [entry for entry in pythons if not is_in_library(entry)]
+    return list(dict.fromkeys([*pythons, str(Path(file).parent), *entries]))
 
 
-class _Folder:
-    """What one user's file can import. Two files may mean different modules by one name."""
+class _FromSource(SourceFileLoader):
+    """Cached bytecode misses an edit that is made within the same second."""
 
-    current: "_Folder | None" = None
-
-    def __init__(self, file: Path) -> None:
-        self.search_path = [*plain_search_path(), str(file.parent)]
-        self.helpers: dict[str, ModuleType] = {}
-        self.outside: tuple[list[str], set[str]] = [], set()
-
-    def enter(self) -> None:
-        if _Folder.current is not self:
-            leave_folder()
-            _Folder.current, self.outside = self, (list(sys.path), set(sys.modules))
-            sys.modules.update(self.helpers)
-            sys.path[:] = self.search_path
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
 
 
-_folder = cache(_Folder)
-
-
-def plain_search_path() -> list[str]:
-    """`sys.path` without what any user's file has added."""
-    return _Folder.current.outside[0] if _Folder.current else list(sys.path)
-
-
-def leave_folder() -> None:
-    if folder := _Folder.current:
-        search_path, known = folder.outside
-        folder.helpers = {n: sys.modules.pop(n) for n in own_modules(sys.modules.keys() - known)}
-        folder.search_path, sys.path[:], _Folder.current = list(sys.path), search_path, None
-
-
-def run_file(file: str) -> ModuleType:
-    """The file's module. Until the next call, imports find the modules beside it."""
-    _folder(Path(file)).enter()
-    return _execute(file)
+class _OwnModules:
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path)
+        if (
+            spec
+            and isinstance(spec.loader, SourceFileLoader)
+            and not is_installed(spec.loader.path)
+        ):
+            spec.loader = _FromSource(name, spec.loader.path)
+            return spec
+        return None
 
 
 @cache
-def _execute(file: str) -> ModuleType:
-    """Run the source itself: cached bytecode misses an edit made within the same second."""
-    module = ModuleType(f"user_model_{_execute.cache_info().misses}")
-    module.__file__ = file
-    sys.modules[module.__name__] = module
-    writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+def import_file(file: str, seed: int) -> ModuleType:
+    """What the file draws at its top follows from the root `seed`."""
+    sys.path[:], sys.argv = search_path_of(file, sys.path), [file]
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _OwnModules)
+    name = Path(file).stem.replace(".", "_")
+    while name in sys.modules or name in sys.stdlib_module_names:
+        name += "_"
+    spec = spec_from_file_location(name, file, loader=_FromSource(name, file))
+    assert spec and spec.loader
+    module = sys.modules[name] = module_from_spec(spec)
     try:
-        exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
-    except Exception as error:
+        with alike_in_every_job(Streams(seed, "", 0, 0).shared("import")):
+            spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "jax":
             raise UserError(JAX_MISSING) from error
         raise UserError(describe_failure(error, file)) from error
-    finally:
-        sys.dont_write_bytecode = writes_no_bytecode
     return module

@@ -10,7 +10,6 @@ import pandas as pd
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.labels import equation, join, parts_of
-from adaptive_features.models import ModelSource
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import INCONCLUSIVE, NOT_SUPPORTED, SUPPORTED, Judgement
 from adaptive_features.store.experiments import Experiment, Runs, Series
@@ -224,12 +223,8 @@ def run_study(
     roles: dict[str, list[str]],
     options: Json,
     records: list[Json],
-    sources: list[Json],
 ) -> Findings:
-    experiments = {
-        record["name"]: Experiment(store, record, ModelSource(**source))
-        for record, source in zip(records, sources, strict=True)
-    }
+    experiments = {record["name"]: Experiment(store, record) for record in records}
     for control in (each for each in experiments.values() if "control_of" in each.record):
         experiments[control.record["control_of"]].control = control
     cast = {role: [experiments[name] for name in names] for role, names in roles.items()}

@@ -1,0 +1,53 @@
+"""A model as plans and studies see it. They never import a user's file."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import create_model
+
+from adaptive_features.core.model import Model
+from adaptive_features.core.problem import Run
+from adaptive_features.core.streams import Streams
+from adaptive_features.models import ModelSource, built_in_modules
+from adaptive_features.models.own.data import OwnModel
+
+
+class _FeatureMap(OwnModel):
+    def flow(self, loss: str, n: int, streams: Streams) -> Run:
+        raise NotImplementedError("only the user's own class trains")
+
+
+class _Loop(_FeatureMap):
+    has_own_loop: ClassVar[bool] = True
+
+
+def ancestor_of(model: type[Model]) -> str:
+    """The nearest built-in model that it derives from, or else "loop" or "feature_map"."""
+    names = {module: name for name, module in built_in_modules().items()}
+    built_in = (names[base.__module__] for base in model.__mro__ if base.__module__ in names)
+    return next(built_in, "loop" if model.has_own_loop else "feature_map")
+
+
+@cache
+def class_of(ancestor: str) -> type[Model]:
+    own: dict[str, type[Model]] = {"loop": _Loop, "feature_map": _FeatureMap}
+    return own.get(ancestor) or ModelSource(ancestor).load()
+
+
+@cache
+def _with_fields(ancestor: str, names: tuple[str, ...]) -> type[Model]:
+    base = class_of(ancestor)
+    own: dict[str, Any] = {name: (Any, None) for name in names if name not in base.model_fields}
+    return create_model(base.__name__, __base__=base, **own) if own else base
+
+
+def stand_in(ancestor: str, parameters: Mapping[str, Any]) -> Model:
+    """A built-in model itself. For a user's, its parameters with its ancestor's L2 geometry."""
+    return _with_fields(ancestor, tuple(parameters)).model_construct(
+        **{key: _hashable(value) for key, value in parameters.items()}
+    )
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value

@@ -1,0 +1,77 @@
+"""The work of a `simulate` job."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import xarray as xr
+
+from adaptive_features.core.model import Model
+from adaptive_features.models import ModelSource
+from adaptive_features.store.blocks import block_dataset, has_raised, joined, write_trajectory
+from adaptive_features.store.files import Store
+from adaptive_features.workflow.expansion import PlainCell
+from adaptive_features.workflow.fingerprints import Code
+from adaptive_features.workflow.watch import Watch
+
+
+class Simulation:
+    def __init__(self, store: Store, job: dict[str, Any], context: dict[str, Any]) -> None:
+        self.store, self.name = store, job["outputs"][0]
+        self.source, self.code = ModelSource(**context["source"]), Code(**context["code"])
+        self.cell, self.runs = PlainCell(**job["task"]["cell"]), range(*job["task"]["runs"])
+
+    def of_built_in(self, compile_model: Callable[[Model], None]) -> None:
+        self.code.require_unchanged()
+        cell = self.cell.build(self.source)
+        compile_model(cell.model)
+        block = block_dataset(cell, self.runs, self.source.name, self.code.fingerprint)
+        self.code.require_unchanged()
+        write_trajectory(self.store, self.name, block)
+
+    def of_own(
+        self,
+        compile_model: Callable[[Model], None],
+        record_failure: Callable[[str], None],
+        *,
+        only_raised: bool,
+    ) -> None:
+        """Call in an interpreter of its own. With `only_raised`, the file's other runs stay."""
+
+        def refuse(reason: str) -> None:
+            print(reason, file=sys.stderr, flush=True)
+            record_failure(reason)
+            os.killpg(0, signal.SIGKILL)
+
+        self.code.require_unchanged()
+        runs, kept, answers = list(self.runs), None, dict[str, Any]()
+        if only_raised and self.store.is_sound(self.name, thorough=True):
+            earlier = xr.load_dataset(self.store.root / self.name, engine="netcdf4")
+            raised, answers = has_raised(earlier).values, self.store.seal(self.name)["answers"]
+            if 0 < raised.sum() < len(runs):
+                runs, kept = earlier.seed.values[raised].tolist(), earlier.isel(seed=~raised)
+        _log_tracebacks()
+
+        watch = Watch(str(self.source.file), self.code, refuse)
+        watch.expect(value for value in self.cell.model.values() if isinstance(value, str))
+        cell = self.cell.build(self.source)
+        compile_model(cell.model)
+        block = block_dataset(cell, runs, self.source.name, self.code.fingerprint, watch.next_run)
+        found = asdict(watch.finish())
+
+        self.code.require_unchanged()
+        if kept is not None:
+            block, found = joined(kept, block), {key: answers[key] | found[key] for key in found}
+        write_trajectory(self.store, self.name, block, answers=found)
+
+
+def _log_tracebacks() -> None:
+    """Those of the runs that raise, which do not end the job."""
+    log = logging.getLogger("adaptive_features")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
