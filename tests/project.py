@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -31,6 +32,29 @@ class Probe(Fixed):
         if (HERE / f"fail-{n}").exists():
             raise RuntimeError("broken on purpose")
         return super().flow(loss, n, streams)
+"""
+LOOP = """
+import os
+from pathlib import Path
+import numpy as np
+from adaptive_features import LoopModel
+
+HERE = Path(__file__).parent
+{top}
+
+class Loop(LoopModel):
+    N: int = 8
+    text: str = ""
+
+    def dataset(self):
+        x = np.linspace(-1, 1, 30)[:, None]
+        return x, x[:, 0]
+
+    def train(self, x, y, reference, rng, times):
+        own = {{}}
+{body}
+        for t in times:
+            yield {{"features": reference, "predictions": 0 * reference, **own}}
 """
 
 
@@ -128,3 +152,24 @@ class Project:
         marker = self.folder / f"started-{n}"
         wait_for(lambda: marker.exists() and marker.read_text())
         return marker.read_text().split()
+
+    def write_loop(self, body="pass", top="", figures=None, file="loop.py", **keys):
+        """The experiment `a`: a tiny loop that runs `body`, and records what it puts in `own`."""
+        source = LOOP.format(top=textwrap.dedent(top), body=_indented(body))
+        (self.folder / file).write_text(source)
+        settings = {"model": file, "n": 5, "runs": 1, "time": {"points": 1}} | keys
+        style = {"dpi": 30, "formats": "png"}
+        return self.configure({"a": settings}, figures=figures or {}, style=style)
+
+    def recorded(self, name):
+        """The last value of each run of `a`."""
+        import adaptive_features as af
+
+        return af.load(self.results, "a")[name].isel(step=-1).values.ravel().tolist()
+
+    def is_due(self):
+        return "simulate: 0 trajectory" not in self.afp("run", "--dry-run")
+
+
+def _indented(body):
+    return textwrap.indent(textwrap.dedent(body), " " * 8)

@@ -16,7 +16,7 @@ class Network(LoopModel):
         return table[["a", "b", "c"]], table["y"]
 
     def train(self, x, y, reference, rng, times):
-        torch.manual_seed(int(rng.integers(2**63)))  # so that a run follows from its seed
+        # PyTorch's global generator is seeded for each run.
         x, y, reference = (torch.tensor(each, dtype=torch.float32) for each in (x, y, reference))
         body = torch.nn.Sequential(torch.nn.Linear(3, self.width), torch.nn.ReLU())
         head = torch.nn.Linear(self.width, 1, bias=False)

@@ -158,3 +158,16 @@ def test_several_outputs_share_one_threshold():
     target = basis @ np.array([[1, 0], [0, 0.5], [0.1, 0]])
     error = af.feature_error(basis * [3, 2, 1], target, eps2=0.02)
     assert_allclose([error.variance, error.bias], [2 * 2 * 0.02, 0.01])
+
+
+@pytest.mark.parametrize("width", [3, 300])
+@pytest.mark.parametrize(
+    ("size", "kind"), [(1.7e9, "float64"), (1.7e18, "float64"), (1e7, "float32"), (2000, "float16")]
+)
+def test_one_huge_column_hides_no_other(size, kind, width):
+    """A Unix time, a price, a year. The target is the strongest of the rest, so FEM is near 2ε²."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((400, width)) * np.where(np.arange(width), 0.01, 1)
+    features = np.column_stack([x, size * (1 + 0.01 * rng.random(400))]).astype(kind)
+    error = af.feature_error(features, x[:, 0], eps2=0.01, split=True)
+    assert error.total == pytest.approx(0.02, abs=1e-3)

@@ -1,5 +1,7 @@
 """Trainers against plain loops on the literal loss, optax, the flows and closed forms."""
 
+import json
+
 import jax
 import numpy as np
 import optax
@@ -191,3 +193,26 @@ def test_the_recorded_times_do_not_change_the_batches():
 def test_a_combination_without_meaning_is_refused(loss, training, words):
     with pytest.raises(UserError, match=words):
         af.simulate(MODELS["fixed"], loss=loss, n=40, training=training)
+
+
+def test_swept_methods_each_record_their_own_momentum():
+    training = {"method": ["gd", "adam"], "step": 0.1}
+    with pytest.warns(match="select with"):
+        runs = af.simulate(MODELS["diagonal"], loss="sequence", n=30, runs=1, training=training)
+    recorded = json.loads(runs.attrs["training"])
+    assert recorded["momentum"] == {"gd": 0, "adam": 0.9} and recorded["step"] == 0.1
+
+
+def test_lbfgs_does_not_take_an_infinite_trial_loss_for_convergence():
+    class Walled:
+        """√(1 + (x − 3)²), whose nearly straight start sends a trial point beyond the wall."""
+
+        start, penalised, fitted = np.array([-30.0]), 1, 0
+        to_parameters = to_state = staticmethod(np.copy)
+
+        def loss_and_gradient(self, x):
+            loss = np.hypot(1, x[0] - 3)
+            return loss if x[0] < 10 else np.inf, (x - 3) / loss
+
+    path = load_trainer("lbfgs")().descend(Walled(), np.array([0, 200]), 1e-9, None)
+    assert path.status == "ok" and path.states[-1, 0] == pytest.approx(3, abs=1e-4)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -171,6 +172,15 @@ def test_a_copy_is_reused_and_damage_is_mended(finished, tmp_path):
     assert len(copy.simulated_by_run()) == 1
 
 
+@pytest.mark.parametrize("ahead", [-5, 3600])
+def test_newer_trajectories_in_a_copied_folder_rerun_nothing(finished, ahead):
+    shutil.rmtree(finished.results / ".snakemake")
+    for path in finished.results.rglob("*.*"):
+        os.utime(path, (time.time() + (ahead if path.suffix == ".nc" else -100),) * 2)
+    snakemake = (sys.executable, "-m", "snakemake", "-s", REPOSITORY / "Snakefile", "-c1")
+    assert "Nothing to be done" in finished.afp(program=snakemake)
+
+
 def test_a_file_held_open_is_not_harmed(finished):
     path = min(finished.stamps())
     expected = xr.load_dataset(path)
@@ -188,6 +198,8 @@ def test_clean_removes_only_our_unneeded_files_and_only_when_told(finished):
     notes = stale.with_name("notes.nc")
     notes.write_text("mine")
     finished.configure({"a": experiment(n=50)})
+    assert "of the last run stay" in finished.afp("clean", "--delete") and stale.exists()
+    finished.afp("run")
     assert stale.name in finished.afp("clean") and stale.exists()
     assert "Deleted 5 files" in finished.afp("clean", "--delete")
     assert not stale.exists() and notes.exists() and (backup / stale.name).exists()

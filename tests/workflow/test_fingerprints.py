@@ -32,7 +32,6 @@ def fingerprint(tmp_path, source):
         ("A module", "Mine", True),
         ('    """A function."""\n', "", True),
         ("a comment", "why", True),
-        ('f"{name} is negative"', '"too small"', True),
         ("2 * x", "(\n2*x\n)", True),
         ("2 * x", "2.0 * x", False),
         ("x < 0", "x <= 0", False),
@@ -44,6 +43,23 @@ def test_only_meaning_counts(tmp_path, old, new, same):
     assert (
         fingerprint(tmp_path, SOURCE.replace(old, new)) == fingerprint(tmp_path, SOURCE)
     ) == same
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "gap = relativeError('TEXT', 3)",
+        "length = Quantity(5, 'TEXT')",
+        "scale = Field(1, scale='TEXT', description='TEXT')",
+        "raise Stop('TEXT')",
+        "assert False, 'TEXT'",
+        "warnings.warn('TEXT')",
+        "f'{options.update(norm=\"TEXT\")}'",
+        "'TEXT'\noptions = docopt(__doc__)",
+    ],
+)
+def test_any_other_text_of_a_users_file_counts(tmp_path, source):
+    assert fingerprint(tmp_path, source) != fingerprint(tmp_path, source.replace("TEXT", "other"))
 
 
 def really_imported(statements):
@@ -67,13 +83,18 @@ def test_the_key_holds_what_a_simulation_imports(tmp_path, model):
     assert {str(with_imports([name])[name]) for name in imported} <= keyed.keys()
 
 
+def test_a_built_in_models_key_holds_no_version(tmp_path):
+    (tmp_path / "a.yaml").write_text("experiments: {a: {model: fixed, n: 50}}")
+    assert Plan(tmp_path / "a.yaml").sweeps["a"].code.libraries == {}
+
+
 def test_the_walk_holds_what_the_studies_and_figures_import():
     modules = [f"adaptive_features.studies.{kind}" for kind in kinds()]
     modules.append("adaptive_features.figures.page")
     assert really_imported(f"import {', '.join(modules)}") <= with_imports(modules).keys()
 
 
-def test_relative_imports_are_followed_at_any_depth(tmp_path, monkeypatch):
+def test_relative_imports_are_followed_at_any_depth(tmp_path):
     files = {
         "a/__init__": "",
         "a/b/c/d": "from ... import e\nfrom .f import X",
@@ -83,5 +104,9 @@ def test_relative_imports_are_followed_at_any_depth(tmp_path, monkeypatch):
     for name, text in (files | {"a/unused": ""}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / f"{name}.py").write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    assert set(with_imports(["a.b.c.d"])) == {"a", "a.b.c.d", "a.e", "a.b.c.f"}
+    assert set(with_imports(["a.b.c.d"], search_path=[tmp_path])) == {
+        "a",
+        "a.b.c.d",
+        "a.e",
+        "a.b.c.f",
+    }

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,8 +70,12 @@ def test_a_failing_loop_is_counted_and_points_at_its_line(project):
     write(project.folder, 1, 1, 1, 1)
     broken = MODEL.replace("2 * t}", "[0][int(t)]}").replace("beside, elsewhere", "beside")
     (project.folder / "models/constant.py").write_text(broken.replace("elsewhere.B", "0"))
-    output = project.configure({"a": OWN | {"sources": ["c.npy", "data"]}}).afp("run")
+    output = project.configure({"a": OWN | {"sources": ["c.npy", "data"]}}).afp(
+        "run", succeeds=False
+    )
     assert "2 of the 2 runs of 'a' failed" in output and "line 17: IndexError" in output
+    assert "error: every run of 'a' at loss=empirical, n=4 raised" in output
+    assert "Traceback" in Path(output.rpartition("log: ")[2].splitlines()[0]).read_text()
 
 
 @pytest.mark.parametrize("name", ["csv_features", "numpy_loop"])

@@ -5,10 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 import xarray as xr
-from project import REPOSITORY, Project, experiment, wait_for
+from project import REPOSITORY, Project, experiment, is_running, wait_for
 from slurm_cluster import obstacle, running_cluster
 
 import adaptive_features as af
@@ -103,26 +105,69 @@ def test_a_refusal_is_shown_with_its_key(cluster, project):
     assert "invalid partition" in output and "execution.slurm_partition" in output
 
 
-def test_an_interrupt_during_submission_leaves_nothing_in_the_queue(cluster, project):
-    project.prefix = cluster
+def stand_in(project, folder, program, script):
+    """Put a script in front of one of SLURM's programs, which it calls as $real."""
+    (folder / program).write_text(f"#!/bin/sh\nreal={shutil.which(program)}\n{script}\n")
+    (folder / program).chmod(0o755)
+    project.environment["PATH"] = f"{folder}:{os.environ['PATH']}"
+
+
+def queue(cluster):
+    return subprocess.check_output([*cluster, "squeue", "-h", "--all", "-t", "PD,R"])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_during_submission_leaves_nothing_in_the_queue(
+    cluster, project, tmp_path, ending
+):
+    """As on a busy machine: a request outlives its sender and arrives late, and scancel is slow."""
+    late = f'touch {tmp_path}/sent.$$; setsid -w sh -c \'sleep 2; exec "$@"\' sh $real "$@"'
+    stand_in(project, tmp_path, "sbatch", late)
+    stand_in(
+        project, tmp_path, "scancel", f'sleep {4 if ending == signal.SIGTERM else 0}; $real "$@"'
+    )
+    project.prefix, project.environment["SCANCEL_PARTITION"] = cluster, "urgent"
     project.configure({"a": experiment(runs=30, block=1)}, execution={"pack_seconds": 0})
-
-    def queue():
-        return subprocess.check_output([*cluster, "squeue", "-h", "-t", "PD,R"])
-
     run = project.start("run", "--slurm", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL))
-    wait_for(queue)
-    run.send_signal(signal.SIGINT)
-    assert "Interrupted" in run.communicate(timeout=30)[0]
-    assert not queue()
+    wait_for(lambda: queue(cluster))
+    run.send_signal(ending)
+    assert "Interrupted" in run.communicate(timeout=90)[0]
+    senders = [int(path.suffix[1:]) for path in tmp_path.glob("sent.*")]
+    assert not any(map(is_running, senders))
+    time.sleep(2.5)
+    assert not queue(cluster)
+
+
+def test_a_run_that_ends_in_an_error_leaves_nothing_in_the_queue(cluster, project):
+    project.prefix = cluster
+    project.configure({"a": experiment(model="probe.py", n=50)})
+    (project.folder / "hold-50").touch()
+    run = project.start("run", "--slurm")
+    job, _, _ = project.probe(50)
+    (snakemake,) = psutil.Process(run.pid).children()
+    snakemake.kill()
+    assert "error: " in run.communicate(timeout=90)[0] and not queue(cluster)
+    wait_for(lambda: not is_running(job), 40)
+
+
+def test_jobs_that_squeue_would_hide_are_awaited_and_packs_keep_their_turns(
+    cluster, project, tmp_path
+):
+    """Also without `scontrol`, where the plugin would turn to an sacct that has no accounting."""
+    stand_in(project, tmp_path, "scontrol", "exit 1")
+    stand_in(project, tmp_path, "squeue", 'case "$*" in *--all*) exec $real "$@" ;; esac')
+    project.prefix, project.environment["SQUEUE_PARTITION"] = cluster, "urgent"
+    before = submissions(cluster, "%C")
+    project.configure({"a": experiment(n=[30, 40, 50, 60])})
+    project.afp("run", "--slurm", "--", *EAGER, "--resources", "licences=1")
+    new = [cpus for job, cpus in submissions(cluster, "%C").items() if job not in before]
+    assert new == ["1", "1"]  # the pack of four, and the analysis
 
 
 def test_a_job_that_slurm_has_forgotten_does_not_hang_the_run(cluster, project, tmp_path):
     """As when MinJobAge is shorter than the wait between two questions."""
-    forgetful = tmp_path / "squeue"
-    forgetful.write_text(f'#!/bin/sh\n{shutil.which("squeue")} "$@" | sed /COMPLETED/d\n')
-    forgetful.chmod(0o755)
-    project.prefix, project.environment["PATH"] = cluster, f"{tmp_path}:{os.environ['PATH']}"
+    stand_in(project, tmp_path, "squeue", '$real "$@" | sed /COMPLETED/d')
+    project.prefix = cluster
     project.configure({"a": experiment(n=50)}).afp("run", "--slurm", "--", *EAGER)
     assert "a.pdf" in project.published()
 

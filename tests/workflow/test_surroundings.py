@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import re
+import subprocess
 import threading
 
 import pytest
@@ -26,6 +27,38 @@ def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", refuse)
     with pytest.raises(ValueError, match=r"no `flock`.*--out"):
         workspace.lock(tmp_path)
+
+
+def test_a_run_on_another_machine_is_seen_without_flock(tmp_path):
+    other = tmp_path / workspace.HOSTS / "login2"
+    other.parent.mkdir(parents=True)
+    other.touch()
+    with pytest.raises(ValueError, match=r"another run is using .*, on login2"):
+        workspace.lock(tmp_path)
+    os.utime(other, (1, 1))
+    with workspace.lock(tmp_path):
+        assert len(list(other.parent.iterdir())) == 2
+    assert list(other.parent.iterdir()) == [other]
+
+
+def test_the_jobs_of_another_cluster_are_asked_for_and_cancelled_there(tmp_path, monkeypatch):
+    answers = {
+        "sbatch": "echo '7;far'",
+        "squeue": 'case "$*" in *--clusters=far*) printf "CLUSTER: far\\n7|RUNNING\\n" ;; esac',
+        "scancel": f'echo "$@" >{tmp_path}/cancelled',
+    }
+    for name, script in answers.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+        monkeypatch.setenv(f"AFP_{name.upper()}", str(tmp_path / name))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv(slurm.NOTES, str(tmp_path))
+    wrappers = REPOSITORY / "profiles/slurm/bin"
+    subprocess.run([wrappers / "sbatch", "--job-name", "run"], check=True)
+    assert subprocess.check_output([wrappers / "squeue", "--format=%i|%T"]) == b"7|RUNNING\n"
+    slurm.cancel(tmp_path)
+    assert (tmp_path / "cancelled").read_text() == "--name run --clusters=far\n"
+    assert subprocess.run([wrappers / "sbatch", "--job-name", "run"]).returncode
 
 
 def test_a_job_needs_no_which_and_gets_its_threads_and_no_gpu(project, tmp_path):

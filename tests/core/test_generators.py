@@ -1,0 +1,131 @@
+"""Code that draws from global generators gets independent runs that repeat."""
+
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import adaptive_features as af
+from adaptive_features.core.simulation import Cell, simulate_block
+
+AT_THE_TOP = np.random.default_rng(0)
+LEGACY = np.random  # what scripts draw from
+SETTINGS = {"n": 10, "runs": 3, "time": {"stop": 1, "points": 1}}
+
+
+class Drawing(af.LoopModel):
+    N: int = 20
+
+    def dataset(self):
+        x = LEGACY.permutation(np.linspace(-1, 1, 80)) + AT_THE_TOP.random()
+        return x[:, None], x + LEGACY.RandomState(0).rand(80)
+
+    def train(self, x, y, reference, rng, times):
+        own = {"numpy": LEGACY.rand(), "python": random.random(), "top": AT_THE_TOP.random()}
+        for _ in times:
+            yield {"features": reference, "predictions": 0 * reference, **own}
+
+
+def states():
+    return random.getstate(), LEGACY.get_state()[1].tolist(), AT_THE_TOP.bit_generator.state
+
+
+def test_runs_differ_repeat_in_any_block_and_leave_the_callers_generators_alone():
+    before = states()
+    first = af.simulate(Drawing(), **SETTINGS)
+    assert states() == before
+    LEGACY.seed(5), random.seed(5)
+    assert af.simulate(Drawing(), **SETTINGS).identical(first)
+    alone = simulate_block(Cell(Drawing(), "empirical", 10, (1, 1, 1), 1e-6), range(2, 3))
+    other_root = af.simulate(Drawing(), seed=1, **SETTINGS)
+    for name in ("numpy", "python", "top"):
+        draws = first[name].values[:, 0]
+        assert len({*draws, *other_root[name].values[:, 0]}) == 6
+        assert alone[name][0, 0] == draws[2]
+    af.check_model(Drawing(), n=10)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: np.random.default_rng().random(),
+        lambda seed=None: np.random.default_rng(seed).random(),
+        lambda: LEGACY.RandomState().rand(),
+        lambda: np.random.Generator(np.random.PCG64()).random(),
+        lambda: random.Random().random(),
+    ],
+)
+def test_a_teacher_without_a_seed_is_refused(draw):
+    class Unseeded(Drawing):
+        def dataset(self):
+            x = np.linspace(-1, 1, 80)
+            return x[:, None], draw() * x
+
+    with pytest.raises(ValueError, match=r"test_generators.py, line \d+: .* no seed"):
+        af.simulate(Unseeded(), **SETTINGS)
+
+
+def test_a_generator_that_a_library_makes_for_the_data_repeats():
+    from scipy.stats import qmc
+
+    class Sobol(Drawing):
+        def dataset(self):
+            x = qmc.Sobol(1).random(64)
+            return x, x[:, 0]
+
+    assert af.simulate(Sobol(), **SETTINGS).identical(af.simulate(Sobol(), **SETTINGS))
+
+
+def test_a_feature_map_may_draw_its_inputs_and_start_but_not_its_teacher():
+    class Map(af.FeatureMapModel):
+        N: int = 40
+        draws_teacher: bool = False
+
+        def inputs(self, rng, count):
+            return LEGACY.rand(count)
+
+        def target(self, x):
+            return x * (LEGACY.rand() if self.draws_teacher else 1)
+
+        def initialise(self, rng):
+            return LEGACY.rand(1)
+
+        def features(self, theta, x):
+            return x[:, None] * theta
+
+    first, second = (af.simulate(Map(), loss="population", **SETTINGS) for _ in range(2))
+    assert first.identical(second)
+    assert len(set(first.risk.values[:, 0])) == 1 and len(set(first.risk.values[:, 1])) == 3
+    with pytest.raises(ValueError, match="`target` gives other numbers"):
+        af.simulate(Map(draws_teacher=True), loss="population", **SETTINGS)
+
+
+# As much of PyTorch as seeding touches, for machines without it. It starts from fresh entropy too.
+LIKE_TORCH = """
+import random, types
+class Generator:
+    def __init__(self): self.inner = random.Random(random.SystemRandom().random())
+    def get_state(self): return self.inner.getstate()
+    def set_state(self, state): self.inner.setstate(state)
+default_generator, cuda = Generator(), types.SimpleNamespace(is_initialized=lambda: False)
+def manual_seed(seed): default_generator.inner.seed(seed)
+def rand(shape): return default_generator.inner.random()
+"""
+IMPORTS_LATE = """
+import sys
+import numpy as np
+from adaptive_features.core.generators import seeded
+sys.path.append(sys.argv[1])
+for seed in (0, 0, 1):
+    with seeded(np.random.default_rng(seed)):
+        import torch
+        print(float(torch.rand(())))
+"""
+
+
+def test_pytorch_is_seeded_even_if_it_is_imported_within_a_run(tmp_path):
+    (tmp_path / "torch.py").write_text(LIKE_TORCH)
+    draws = subprocess.check_output([sys.executable, "-c", IMPORTS_LATE, tmp_path]).split()
+    assert draws[0] == draws[1] != draws[2]

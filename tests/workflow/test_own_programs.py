@@ -1,0 +1,160 @@
+"""A user's file runs as an ordinary program does, and an error in it is not a result."""
+
+import os
+import signal
+import sys
+
+import pytest
+from project import AFP, is_running, wait_for
+
+import adaptive_features as af
+
+HABITS = """
+import atexit, pickle, subprocess, sys, tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+LOG = open(HERE / "my.log", "a")
+atexit.register(print, "at exit", os.environ.get("CUDA_VISIBLE_DEVICES"), file=LOG)
+
+def square(value):
+    return value * value
+"""
+
+
+def test_pools_pickles_logs_and_checkpoints_work_and_no_process_stays(project):
+    body = """
+    with get_context("spawn").Pool(1) as pool, ProcessPoolExecutor(1) as forked:
+        own["sum"] = pool.map(square, [3])[0] + forked.submit(square, 4).result()
+    print(__name__, sys.argv == [__file__], file=LOG)
+    with open("model.tmp", "wb") as file:
+        pickle.dump(self, file)
+    os.replace("model.tmp", "model.pkl")
+    assert pickle.loads(Path("model.pkl").read_bytes()) == self
+    subprocess.run("echo 7 >by_another.txt", shell=True, env={**os.environ})
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/a.npy", np.loadtxt("by_another.txt"))
+        own["seven"] = np.load(Path(folder, os.listdir(folder)[0]))
+    own["left"] = subprocess.Popen(["sleep", "600"], start_new_session=rng.random() < 0.5).pid
+    """
+    project.environment["CUDA_VISIBLE_DEVICES"] = "3"
+    project.write_loop(body, HABITS, runs=4).afp("run")
+    assert project.recorded("sum") == [25] * 4 and project.recorded("seven") == [7] * 4
+    planning, *job = (project.folder / "my.log").read_text().splitlines()
+    assert planning == "at exit " and job.count("loop True") == 4 and job[-1] == "at exit 3"
+    assert not any(is_running(int(pid)) for pid in project.recorded("left"))
+
+    project.environment |= {"CUDA_VISIBLE_DEVICES": "1", "TERMINAL_SESSION": "another"}
+    assert "Nothing to do" in project.afp("run")
+    assert (project.folder / "my.log").read_text().splitlines()[1:] == job  # not even imported
+
+
+@pytest.mark.parametrize(
+    ("top", "words"),
+    [
+        ("input('Log in? ')", r"loop.py, line 8: EOFError"),
+        ("raise SystemExit", r"loop.py, line 8: the code called sys.exit"),
+        (
+            "import argparse; p = argparse.ArgumentParser(); p.add_argument('rate'); "
+            "p.parse_args()",
+            "loop.py: error: the following arguments are required: rate",
+        ),
+        ("os.abort()", "loop.py ended its interpreter"),
+        (
+            "TEACHER = np.random.default_rng().random()",
+            "loop.py, line 8: this generator has no seed",
+        ),
+    ],
+)
+def test_a_file_that_cannot_be_imported_is_named_before_any_work(project, top, words):
+    assert words in project.write_loop(top=top).afp("run", succeeds=False)
+    assert not project.results.exists()
+
+
+@pytest.mark.parametrize("name", ["copy.py", "my model.v2.py"])
+def test_a_file_may_have_any_name(project, name):
+    assert project.write_loop(file=name).is_due()
+
+
+def test_blocks_share_the_teacher_and_no_other_draw(project):
+    top = "TEACHER = np.random.rand()\nnp.random.seed(0)\nOWN = np.random.default_rng(0)"
+    body = "own = dict(teacher=TEACHER, draw=np.random.rand(), other=OWN.random())"
+    found = []
+    for block in (1, 2):
+        project.write_loop(body, top, runs=2, block=block).afp("run")
+        found.append([project.recorded(name) for name in ("teacher", "draw", "other")])
+    assert found[0] == found[1] and [len(set(each)) for each in found[0]] == [1, 2, 2]
+
+
+def test_only_the_runs_that_raised_are_tried_again(project):
+    body = """
+    own["draw"], own["process"] = rng.random(), os.getpid()
+    if own["draw"] < 0.5 and os.system("test -e gpu_is_full") == 0:
+        raise RuntimeError("CUDA out of memory")
+    if own["draw"] > 0.8:
+        reference = np.nan * reference
+    """
+    (project.folder / "gpu_is_full").touch()
+    assert "CUDA out of memory" in project.write_loop(body, runs=12).afp("run")
+    before = af.load(project.results, "a").squeeze(["loss", "n"])
+    raised, diverged = before.stop_reason.str.contains("CUDA"), before.stop_reason == "diverged"
+    assert raised.any() and diverged.any() and (before.status[raised] == "failed").all()
+
+    (project.folder / "gpu_is_full").unlink()
+    assert f"will be tried again: {raised.sum().item()}" in project.afp("run")
+    after = af.load(project.results, "a").squeeze(["loss", "n"])
+    assert (
+        after.sel(seed=~raised)
+        .drop_vars("stop_reason")
+        .identical(before.sel(seed=~raised).drop_vars("stop_reason"))
+    )
+    assert (after.draw[raised] < 0.5).all() and (after.stop_reason[diverged] == "diverged").all()
+    assert f",12,0,{diverged.sum().item()}" in (project.results / "tables/a.csv").read_text()
+    assert "Nothing to do" in project.afp("run")
+
+
+def test_plain_snakemake_also_fails_when_every_run_raised(project):
+    snakemake = (sys.executable, "-m", "snakemake", "-c1", "-s", af.SNAKEFILE)
+    output = project.write_loop("input()").afp(program=snakemake, succeeds=False)
+    assert "every run of 'a'" in output and "EOFError" in output
+
+
+def test_a_killed_job_ends_the_run_and_its_workers(project):
+    body = """
+    pool = ProcessPoolExecutor(1)
+    Path("worker").write_text(str(pool.submit(os.getpid).result()))
+    os.kill(os.getpid(), 9)
+    """
+    assert "killed" in project.write_loop(body, HABITS).afp("run", succeeds=False)
+    assert not is_running((project.folder / "worker").read_text())
+
+
+def test_the_workers_end_with_a_killed_run(project):
+    body = """
+    worker = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    Path(f"worker.{worker.pid}").touch()
+    worker.wait()
+    """
+    run = project.write_loop(body, HABITS).start("run", program=AFP)
+    wait_for(lambda: any(project.folder.glob("worker.*")))
+    os.kill(run.pid, signal.SIGKILL)
+    wait_for(lambda: not is_running(next(project.folder.glob("worker.*")).suffix[1:]), 20)
+
+
+def test_a_forced_job_that_dies_is_retried_and_never_passes_for_done(project):
+    body = """
+    own["process"] = os.getpid()
+    if os.system("rm die") == 0:
+        os._exit(int(os.popen("cat status").read()))
+    """
+    project.write_loop(body).afp("run")
+    first, (file,) = project.recorded("process"), project.stamps()
+    for status in ("0", "1"):
+        (project.folder / "status").write_text(status)
+        (project.folder / "die").touch()
+        changed = file.stat().st_ctime_ns
+        project.afp("run", "--force", succeeds=False)
+    assert file.stat().st_ctime_ns == changed  # no backup was copied over it
+    (project.folder / "die").touch()
+    project.afp("run", "--force", "--", "--retries", "1")
+    assert project.recorded("process") != first

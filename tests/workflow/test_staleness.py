@@ -1,0 +1,164 @@
+"""Whatever a user's code depends on is recomputed when it changes, or refused by name."""
+
+import shutil
+import tempfile
+
+import netCDF4
+import pandas as pd
+import pytest
+from project import Project
+
+ASKS_MUCH = """
+import importlib, netCDF4, lab
+own["rate"] = float(os.environ["RATE"]) + float(os.getenv("_".join(["NOT", "SET"]), 0))
+own["tuned"] = sum(float(v) for k, v in os.environ.items() if k.startswith("TUNED_"))
+own["cores"] = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+own["hdf5"] = float(netCDF4.Dataset(os.path.join("raw", "a.nc"))["v"][...])
+own["named"] = float(netCDF4.Dataset(self.text)["v"][...])
+own["optional"] = (HERE / f"extra{len(x)}").exists()
+own["latest"] = float(Path("latest.txt").read_text())
+own["version"] = lab.VALUE + importlib.import_module("plug" + "in").VALUE
+with netCDF4.Dataset("output.nc", "w"):
+    pass
+"""
+
+
+def write_number(file, value):
+    with netCDF4.Dataset(file, "w") as dataset:
+        dataset.createVariable("v", float)[...] = value
+
+
+def install(site, name, version):
+    for old in site.glob(f"{name}-*"):
+        shutil.rmtree(old)
+    record = site / f"{name}-{version}.dist-info"
+    record.mkdir(parents=True)
+    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    (record / "RECORD").write_text(f"{name}.py,,\n")
+    (site / f"{name}.py").write_text(f"VALUE = {version.partition('+')[0]}\n")
+
+
+def link(folder, target):
+    (folder / "latest.txt").unlink(missing_ok=True)
+    (folder / "latest.txt").symlink_to(target)
+
+
+def test_each_change_of_the_surroundings_recomputes_and_a_move_does_not(project, tmp_path):
+    folder, site = project.folder, tmp_path / "site-packages"
+    for name in ("raw", "data"):
+        (folder / name).mkdir()
+    for value in "12":
+        (folder / "data" / value).write_text(value)
+
+    def variable(name, usual=None):
+        def change(changed):
+            project.environment.pop(name, None)
+            if changed or usual:
+                project.environment[name] = "22" if changed else usual
+
+        return change
+
+    def optional(changed):
+        (folder / "extra5").touch() if changed else (folder / "extra5").unlink(missing_ok=True)
+
+    changes = {
+        "RATE": variable("RATE", "1"),
+        "NOT_SET": variable("NOT_SET"),
+        "TUNED_": variable("TUNED_DEPTH"),
+        "a.nc": lambda changed: write_number(folder / "raw/a.nc", 1 + changed),
+        "b.nc": lambda changed: write_number(folder / "b.nc", 1 + changed),
+        "extra5": optional,
+        "latest.txt": lambda changed: link(folder, f"data/{1 + changed}"),
+        "plugin": lambda changed: install(site, "plugin", "22" if changed else "1"),
+        "": lambda changed: install(site, "lab", "22" if changed else "1+gpu"),  # in the key
+    }
+    for change in changes.values():
+        change(False)
+    project.environment["PYTHONPATH"] = str(site)
+    project.write_loop(ASKS_MUCH, sources="data", parameters={"text": "b.nc"}).afp("run")
+    for name, change in changes.items():
+        change(True)
+        said = project.afp("run", "--dry-run")
+        assert "1 trajectory files to make" in said and name in said.partition("simulate:")[0]
+        change(False)
+
+    moved = Project(tmp_path / "elsewhere/laptop")
+    shutil.copytree(folder, moved.folder, symlinks=True, dirs_exist_ok=True)
+    install(moved.folder / "site-packages", "lab", "1+cpu")
+    install(moved.folder / "site-packages", "plugin", "1")
+    moved.environment |= {"PYTHONPATH": "site-packages", "RATE": "1", "SLURM_CPUS_PER_TASK": "8"}
+    assert "Nothing to do" in moved.afp("run")
+
+    for change in changes.values():
+        change(True)
+    project.afp("run")
+    expected = {"rate": 44, "tuned": 22, "hdf5": 2, "named": 2, "optional": 1, "latest": 2}
+    assert {name: project.recorded(name)[0] for name in expected} == expected
+    assert project.recorded("version") == [44] and not project.is_due()
+
+
+def test_a_variable_that_planning_reads_changes_the_plan(project):
+    project.write_loop(top="LoopModel.tolerance = float(os.environ['TOLERANCE'])")
+    for value in ("1e-3", "1e-4"):
+        project.environment["TOLERANCE"] = value
+        project.afp("run")
+    assert len(project.stamps()) == 2
+
+
+def test_shared_memory_is_watched_like_any_folder(project):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        said = project.write_loop(top=f"open({file.name!r})").afp("run", succeeds=False)
+    assert file.name in said and "`sources`" in said
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "try:\n    Path(self.text).read_text()\nexcept BaseException:\n    pass",
+        "from multiprocessing import Pool\nPool(1).map(np.loadtxt, [self.text])",
+        "os.listdir(Path(self.text).parent)",
+        "import runpy\nrunpy.run_path(self.text)",
+    ],
+)
+def test_an_unlisted_file_is_refused_before_the_training_that_follows(project, reading):
+    (project.folder / "other").mkdir()
+    (project.folder / "other/rate").write_text("1")
+    project.write_loop(f"{reading}\nos.mkdir('trained')", parameters={"text": "other/rate"})
+    said = project.afp("run", succeeds=False)
+    assert "/other" in said and "`sources`" in said and not (project.folder / "trained").exists()
+
+
+def test_one_run_may_not_resume_from_the_checkpoint_of_another(project):
+    body = """
+    if not os.path.exists("last.npy"):
+        np.save("last.npy", rng.random())
+    own["weight"] = np.load("last.npy")
+    """
+    assert "the work of another run" in project.write_loop(body, runs=2).afp("run", succeeds=False)
+
+
+def test_a_file_that_joins_a_source_folder_mixes_no_data_sets(project):
+    (project.folder / "data").mkdir()
+    project.write_loop("os.system('touch data/b.csv')", sources="data")
+    assert "b.csv" in project.afp("run", succeeds=False) and not project.stamps()
+
+
+def test_an_outdated_result_is_withdrawn_if_its_successor_fails(project):
+    project.write_loop("own['extra'] = os.path.exists('extra') and float(open('extra').read())")
+    project.afp("run")
+    (project.folder / "extra").write_text("2")
+    assert "`sources`" in project.afp("run", succeeds=False)
+    assert "a.csv" not in project.published()
+    with pytest.raises(ValueError, match="no experiment 'a'"):
+        project.recorded("extra")
+
+
+def test_forcing_one_figure_leaves_no_other_with_the_old_numbers(project):
+    figure = {"kind": "curves", "experiments": "a", "y": "process"}
+    figures = {"one": figure, "two": figure | {"x": "n"}}
+    project.write_loop("own['process'] = os.getpid()", figures=figures).afp("run")
+    project.afp("run", "--force", "one")
+    assert "two.csv" not in project.published()
+    assert project.simulated_by_run() == []
+    table = pd.read_csv(project.results / "tables/two.csv")
+    assert table["y"].dropna().tolist() == project.recorded("process")
