@@ -48,10 +48,10 @@ def run(options: argparse.Namespace) -> None:
     lines = inventory.summary(work, force=options.force) if work.missing or options.force else []
     with workspace.lock(store.root):
         workspace.clear_leftovers(store.root)
-        plan.keep()
         try:
             worked = _bring_up_to_date(work, options, lines)
         finally:
+            plan.keep(store)
             for line in inventory.set_aside(work):
                 print(line, file=sys.stderr)
     for line in inventory.warnings(work):

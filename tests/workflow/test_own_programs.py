@@ -73,7 +73,8 @@ def test_a_file_that_cannot_be_imported_is_named_before_any_work(project, top, w
 
 @pytest.mark.parametrize("name", ["copy.py", "my model.v2.py"])
 def test_a_file_may_have_any_name(project, name):
-    assert project.write_loop(file=name).is_due()
+    (project.folder / "models").mkdir()
+    assert project.write_loop(file=f"models/{name}").is_due()
 
 
 def test_blocks_share_the_teacher_and_no_other_draw(project):

@@ -120,9 +120,13 @@ def _add_prediction(
     # The curve ends on the floor, where it falls to zero. At the smallest n it is infinite.
     shown = np.isfinite(risk) & np.append(True, risk[:-1] > FLOOR)
     risk, boundary = np.maximum(risk, FLOOR), np.append(False, ~applies[:-1])
-    solid, dotted = shown & applies, shown & (~applies | boundary)
-    panel.add(n[solid], risk[solid], label, "prediction")
-    panel.add(n[dotted], risk[dotted], label, "where it does not apply")
+    parts = {
+        "prediction": shown & applies,
+        "where it does not apply": shown & (~applies | boundary),
+    }
+    for line, part in parts.items():
+        if part.sum() > 1:  # a lone point would be drawn as a dot, like a measurement
+            panel.add(n[part], risk[part], label, line)
     plateau = float(np.mean(runs.curves("plateau") / runs.curves("teacher_variance")))
     if has_plateau(runs.series) and plateau > FLOOR:
         panel.level(plateau, label, "plateau")

@@ -66,6 +66,10 @@ def _texts(node: ast.AST, ignored: set[ast.AST]) -> Iterator[str]:
     """Those that can matter when the file is imported."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield node.value
+    if isinstance(node, ast.Attribute) and (
+        node.attr == "parents" or (node.attr == "parent" and not isinstance(node.value, ast.Call))
+    ):
+        yield ".."  # as in HERE.parent, but not in Path(__file__).parent
     is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
     for child in (
         node.orelse if isinstance(node, ast.If) and is_main else ast.iter_child_nodes(node)

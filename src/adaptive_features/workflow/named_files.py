@@ -13,7 +13,7 @@ _DEPTH = 2  # of folders named one by one, as in HERE / "data" / "raw" / "x.h5"
 
 def named_files(texts: Iterable[str], folders: Iterable[Path]) -> set[Path]:
     """From any of `folders`: those that exist, and those that look like a file and might appear."""
-    names = {Path(os.path.expanduser(text)) for text in texts if text.strip("./ ")}  # noqa: PTH111
+    names = {Path(os.path.expanduser(text)) for text in texts if text.strip("/ ")}  # noqa: PTH111
     starts = set(folders)
     reached = set(starts)
     for _ in range(_DEPTH):

@@ -56,8 +56,7 @@ class OwnPlanning:
         name = digest([self.file, list(sources), requests[0].name, requests[0].is_control])
         self.kept = kept and kept / f"{name}.json"
         self.answer = read_json(self.kept) if self.kept else {}
-        self.is_new = not self._is_still_right()
-        if self.is_new:
+        if not self._is_still_right():
             self.answer = self._ask_child()
             self.search_path, self.imported = self.answer["search_path"], self.answer["imported"]
             self.answer |= {"question": self.question, "code": self.code([MODULE]).fingerprint}
@@ -76,11 +75,17 @@ class OwnPlanning:
             [cost if isinstance(cost, str) else Cost(*cost) for cost in found["costs"]],
         )
 
-    def keep(self) -> None:
-        """Not an error, whose cause may pass."""
+    def keep(self, of_jobs: Sequence[Mapping[str, Any]]) -> None:
+        """`of_jobs` holds the answers in the seals of these experiments' results."""
         costs = (cost for each in self.answer["experiments"].values() for cost in each["costs"])
-        if self.kept and self.is_new and not any(isinstance(cost, str) for cost in costs):
-            write_json(self.kept, self.answer)
+        if not self.kept or any(isinstance(cost, str) for cost in costs):  # an error may pass
+            return
+        # A path on which no job depends is one that they write, such as a checkpoint.
+        answers, parts = self.answer["answers"], ("kinds", "contents")
+        inputs = {path for each in of_jobs for part in parts for path in each[part]}
+        for part in parts if of_jobs else ():
+            answers[part] = {path: each for path, each in answers[part].items() if path in inputs}
+        write_json(self.kept, self.answer)
 
     def _is_still_right(self) -> bool:
         answer, fresh = self.answer, (self.search_path, self.imported)

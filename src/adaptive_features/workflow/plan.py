@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.store.files import checksum
+from adaptive_features.store.files import Store, checksum
 from adaptive_features.training import expand
 from adaptive_features.workflow.configuration import read_configuration
 from adaptive_features.workflow.expansion import Expansion, Request
@@ -118,10 +119,13 @@ class Plan:
                 )
         return figures
 
-    def keep(self) -> None:
-        """Save what planning the users' files found. Call with the folder's lock held."""
-        for each in self.own_plannings:
-            each.keep()
+    def keep(self, store: Store) -> None:
+        """Save what planning the users' files found. Call at a run's end, with the lock held."""
+        for planning in self.own_plannings:
+            sweeps = (each for each in self.sweeps.values() if each.request in planning.requests)
+            seals = (store.seal(each.path) for sweep in sweeps for each in sweep.trajectories)
+            with suppress(OSError):  # it only saves time, and the disk may be full
+                planning.keep([seal["answers"] for seal in seals if "answers" in seal])
 
     def select(self, names: Sequence[str]) -> dict[str, PlannedFigure]:
         """The figures named, or all of them."""

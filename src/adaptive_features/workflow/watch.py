@@ -98,8 +98,7 @@ class Watch:
         """Note how the files that these texts name stand before the code runs."""
         with self._own_work():
             self.texts |= {text for text in texts if len(text) < 1000 and text.isprintable()}
-            folders = [Path(), self.model_folder, self.model_folder.parent]
-            for path in named_files(self.texts, folders):
+            for path in named_files(self.texts, [Path(), self.model_folder]):
                 self._depend_on(path)
 
     def next_run(self) -> None:

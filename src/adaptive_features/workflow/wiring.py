@@ -205,7 +205,6 @@ def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
     work.check()
     lock = workspace.lock(root)
     workspace.clear_leftovers(root)
-    planned.keep()
     file = freeze.freeze(work)
     os.environ |= surroundings.planned_environment()
 
@@ -216,6 +215,7 @@ def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
             lines, broken = inventory.conclude(work, file), inventory.broken_cells(work)
         for line in [*lines, *inventory.set_aside(work), *(f"error: {each}" for each in broken)]:
             print(line, file=sys.stderr, flush=True)
+        planned.keep(work.store)
         lock.close()
         if broken:  # every job has succeeded, so Snakemake's own status is 0
             sys.stdout.flush()
