@@ -38,6 +38,7 @@ def test_format_1_opens_whole():
     np.testing.assert_allclose(cell.fem.isel(step=0), 8 / 16)
 
 
+@pytest.mark.filterwarnings("ignore:select with")
 def test_format_1_with_trainers_and_a_loop_opens_whole():
     stored = STORED.with_name("format_1_trainers")
     for name in ("steps", "loop"):

@@ -15,6 +15,7 @@ own["tuned"] = sum(float(v) for k, v in os.environ.items() if k.startswith("TUNE
 own["cores"] = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
 own["hdf5"] = float(netCDF4.Dataset(os.path.join("raw", "a.nc"))["v"][...])
 own["named"] = float(netCDF4.Dataset(self.text)["v"][...])
+own["by_variable"] = float(netCDF4.Dataset(os.environ["FILE"])["v"][...])
 own["optional"] = (HERE / f"extra{len(x)}").exists()
 own["latest"] = float(Path("latest.txt").read_text())
 own["version"] = lab.VALUE + importlib.import_module("plug" + "in").VALUE
@@ -67,6 +68,7 @@ def test_each_change_of_the_surroundings_recomputes_and_a_move_does_not(project,
         "TUNED_": variable("TUNED_DEPTH"),
         "a.nc": lambda changed: write_number(folder / "raw/a.nc", 1 + changed),
         "b.nc": lambda changed: write_number(folder / "b.nc", 1 + changed),
+        "c.nc": lambda changed: write_number(folder / "c.nc", 1 + changed),
         "extra5": optional,
         "latest.txt": lambda changed: link(folder, f"data/{1 + changed}"),
         "plugin": lambda changed: install(site, "plugin", "22" if changed else "1"),
@@ -74,7 +76,7 @@ def test_each_change_of_the_surroundings_recomputes_and_a_move_does_not(project,
     }
     for change in changes.values():
         change(False)
-    project.environment["PYTHONPATH"] = str(site)
+    project.environment |= {"PYTHONPATH": str(site), "FILE": "c.nc"}
     project.write_loop(ASKS_MUCH, sources="data", parameters={"text": "b.nc"}).afp("run")
     for name, change in changes.items():
         change(True)
@@ -87,6 +89,7 @@ def test_each_change_of_the_surroundings_recomputes_and_a_move_does_not(project,
     install(moved.folder / "site-packages", "lab", "1+cpu")
     install(moved.folder / "site-packages", "plugin", "1")
     moved.environment |= {"PYTHONPATH": "site-packages", "RATE": "1", "SLURM_CPUS_PER_TASK": "8"}
+    moved.environment["FILE"] = "c.nc"
     assert "Nothing to do" in moved.afp("run")
 
     for change in changes.values():

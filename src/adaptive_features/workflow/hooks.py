@@ -16,7 +16,7 @@ from adaptive_features.core import installed
 
 # Python's own modules through which each kind of question passes.
 _FOR_VARIABLES = re.compile(r"os|_?collections[._]abc")
-_FOR_PATHS = re.compile(r"genericpath|posixpath|pathlib(\..*)?")
+_FOR_PATHS = re.compile(r"genericpath|posixpath|glob|pathlib(\..*)?")
 _FOR_IMPORTS = re.compile(r"_frozen_importlib.*|importlib(\._bootstrap.*|\.util)?")
 
 

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from adaptive_features.workflow.fingerprints import files_within
 from adaptive_features.workflow.surroundings import kind_of
 
 _FILE_NAME = re.compile(r".*\w\.[A-Za-z]\w{0,8}")
+_STORED_AS_FOLDERS = (".parquet", ".zarr", ".lmdb", ".arrow")
 _DEPTH = 2  # of folders named one by one, as in HERE / "data" / "raw" / "x.h5"
 
 
@@ -20,9 +22,11 @@ def named_files(texts: Iterable[str], folders: Iterable[Path]) -> set[Path]:
         paths = {folder / name for folder in reached for name in names}
         reached |= {path for path in paths if kind_of(path) == "folder"}
     paths = {folder / name for folder in reached for name in names}
-    return {
-        path
-        for path in paths
-        if os.path.isfile(path)  # noqa: PTH113
-        or (_FILE_NAME.fullmatch(path.name) and kind_of(path) == "absent")
-    }
+    found = set()
+    for path in paths:
+        kind = kind_of(path)
+        if kind == "file" or (kind == "absent" and _FILE_NAME.fullmatch(path.name)):
+            found.add(path)
+        elif kind == "folder" and path.suffix in _STORED_AS_FOLDERS:
+            found.update(files_within(path))
+    return found

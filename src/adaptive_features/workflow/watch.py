@@ -90,14 +90,17 @@ class Watch:
         self.is_on, self.thread = True, threading.local()
         self.expect(code.texts)
         sys.addaudithook(self._audit)
-        hooks.on_variables(self.answers.note_variable, self._note_named_variables)
+        hooks.on_variables(self._note_variable, self._note_named_variables)
         hooks.on_paths(self._note_path)
         hooks.on_imports(self._note_library)
 
     def expect(self, texts: Iterable[str]) -> None:
         """Note how the files that these texts name stand before the code runs."""
         with self._own_work():
-            self.texts |= {text for text in texts if len(text) < 1000 and text.isprintable()}
+            new = {text for text in texts if len(text) < 1000 and text.isprintable()} - self.texts
+            if not new:
+                return
+            self.texts |= new
             for path in named_files(self.texts, [Path(), self.model_folder]):
                 self._depend_on(path)
 
@@ -249,6 +252,11 @@ class Watch:
                 or (function in ("glob", "rglob") and not path.exists())
             ):
                 self._note_kind(path)
+
+    def _note_variable(self, name: str) -> None:
+        self.answers.note_variable(name)
+        if self.is_on and name in self.answers.variables:
+            self.expect([os.environ.get(name, "")])  # it may name a file
 
     def _note_named_variables(self) -> None:
         for text in self.texts:
