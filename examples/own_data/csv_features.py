@@ -13,7 +13,7 @@ class Sines(FeatureMapModel):
     width: int = 8
 
     def dataset(self):
-        table = pd.read_csv(Path(__file__).with_name("table.csv"), comment="#")
+        table = pd.read_csv(Path(__file__).with_name("table.csv"))
         return table[["a", "b", "c"]], table["y"]
 
     def initialise(self, rng):

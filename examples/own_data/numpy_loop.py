@@ -13,7 +13,7 @@ class Network(LoopModel):
     rate: float = 0.2
 
     def dataset(self):
-        table = pd.read_csv(Path(__file__).with_name("table.csv"), comment="#")
+        table = pd.read_csv(Path(__file__).with_name("table.csv"))
         return table[["a", "b", "c"]], table["y"]
 
     def train(self, x, y, reference, rng, times):

@@ -12,7 +12,7 @@ class Network(LoopModel):
     width: int = 32
 
     def dataset(self):
-        table = pd.read_csv(Path(__file__).with_name("table.csv"), comment="#")
+        table = pd.read_csv(Path(__file__).with_name("table.csv"))
         return table[["a", "b", "c"]], table["y"]
 
     def train(self, x, y, reference, rng, times):
@@ -29,5 +29,5 @@ class Network(LoopModel):
                 done += 1
             with torch.no_grad():
                 features = body(reference)
-                recorded = {"features": features.numpy(), "predictions": head(features).numpy()}
+                recorded = {"features": features, "predictions": head(features)}
             yield recorded

@@ -1,8 +1,10 @@
 """A user's data set and training loop, and FEM of features that are known only on a sample."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
@@ -171,3 +173,68 @@ def test_one_huge_column_hides_no_other(size, kind, width):
     features = np.column_stack([x, size * (1 + 0.01 * rng.random(400))]).astype(kind)
     error = af.feature_error(features, x[:, 0], eps2=0.01, split=True)
     assert error.total == pytest.approx(0.02, abs=1e-3)
+
+
+class Tensor:
+    """Like PyTorch's with a gradient: `size` is a method, and NumPy refuses it until detached."""
+
+    def __init__(self, values, is_attached=True):
+        self.values, self.is_attached = np.asarray(values), is_attached
+
+    def size(self):
+        return self.values.shape
+
+    def detach(self):
+        return Tensor(self.values, is_attached=False)
+
+    def cpu(self):
+        return self
+
+    def __array__(self, dtype=None, copy=None):
+        if self.is_attached:
+            raise RuntimeError("Can't call numpy() on Tensor that requires grad")
+        return self.values
+
+
+@pytest.mark.parametrize("kind", [Tensor, sparse.csr_matrix, sparse.coo_array, np.ndarray.tolist])
+def test_arrays_as_people_have_them_give_the_numbers_of_plain_ones(kind):
+    class Converted(Linear):
+        def dataset(self):
+            return tuple(map(kind, table()))
+
+        def train(self, *arguments):
+            for each in super().train(*arguments):
+                yield {name: kind(np.atleast_2d(value)) for name, value in each.items()}
+
+    found, plain = (af.simulate(model, **SETTINGS) for model in (Converted(), Linear()))
+    for name in ("fem", "risk", "size"):
+        assert_allclose(found[name], plain[name])
+    assert af.feature_error(kind(X), kind(Y), eps2=0.01) == af.feature_error(X, Y, eps2=0.01)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.int64])
+def test_class_labels_reach_a_loop_as_indices(kind):
+    class Classifier(af.LoopModel):
+        N: int = 20
+
+        def dataset(self):
+            classes = np.arange(200) % 3
+            return np.eye(3)[classes], classes.astype(kind)
+
+        def train(self, x, y, reference, rng, times):
+            guess = (reference @ x.T @ np.eye(3)[y]).argmax(axis=1)
+            for _ in times:
+                yield {"features": reference, "predictions": guess, "least": (y - 1).min()}
+
+    runs = af.simulate(Classifier(), **SETTINGS)
+    assert (runs.risk == 0).all() and (runs.least == -1).all()
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_bfloat16_features_gain_no_rank_from_their_rounding(split):
+    features, target = X @ np.random.default_rng(1).standard_normal((3, 30)), np.sin(3 * X[:, 0])
+    exact, short = (
+        af.feature_error(each, target + X.sum(axis=1), eps2=1e-5, split=split)
+        for each in (features, jnp.asarray(features, jnp.bfloat16))
+    )
+    assert short.selected == 3 and short.total == pytest.approx(exact.total, rel=0.01)

@@ -69,12 +69,12 @@ def test_one_time_and_single_values_need_no_further_selection(pairs):
     assert_allclose(*needed)
 
 
-def test_a_sweep_of_methods_warns_of_xarrays_keyword_and_failures_are_placed():
+def test_the_failures_of_a_sweep_are_placed():
     training = {"method": ["gd", "adam"], "step": 50}
     settings = {"loss": "sequence", "n": [100, 200], "runs": 2, "time": {"stop": 2000, "points": 1}}
-    with pytest.warns(match="runs failed"), pytest.warns(match=r"sel\(\{'method'"):
+    with pytest.warns(match="runs failed"):
         runs = af.simulate(MODEL, training=training, **settings)
-    with pytest.raises(UserError, match=r"method='gd', n=\[100, 200\]"):
+    with pytest.raises(UserError, match=r"trainer='gd', n=\[100, 200\]"):
         af.slope(runs, "risk")
 
 
@@ -143,3 +143,17 @@ def test_rounding_and_the_order_of_features_change_no_fem(seed, split):
 def test_features_that_are_not_real_numbers_are_refused(features, words):
     with pytest.raises(UserError, match=words):
         af.feature_error(features, np.ones(20), eps2=0.1)
+
+
+def test_two_points_of_a_sweep_are_as_far_apart_as_independent_runs_of_them():
+    def runs(sigma, replicate=0):
+        settings = {"loss": "sequence", "n": 100, "runs": 200, "time": {"stop": 20, "points": 1}}
+        model = af.Fixed(sigma=sigma, J=64, cut_truth=True)
+        return af.simulate(model, save=["coefficients"], replicate=replicate, **settings)
+
+    quiet, loud = runs(1), runs(1.6)
+    tens = ({"seed": slice(start, start + 20)} for start in range(0, 200, 20))
+    small = [af.compare(quiet.isel(each), loud.isel(each)) for each in tens]
+    independent = af.compare(quiet, runs(1.6, replicate=1))
+    assert (small[0].statistic, independent.statistic) == ("paired", "independent")
+    assert_allclose(np.mean([each.distance[-1] for each in small]), independent.distance[-1], 0.2)

@@ -57,8 +57,7 @@ def test_compare_uses_the_index_geometry():
         af.SingleIndex(d=3, degree=2), loss="sequence", n=100, runs=6, save=["coefficients"]
     )
     mirrored = runs.assign(coefficients=runs.coefficients * np.array([1, -1, 1, -1, -1, -1]))
-    with pytest.warns(match="share their draws"):
-        first, second = (af.compare(runs, other).distance for other in (mirrored, runs))
+    first, second = (af.compare(runs, other).distance for other in (mirrored, runs))
     assert_allclose(first, second, atol=1e-6)
 
 

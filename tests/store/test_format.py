@@ -38,14 +38,15 @@ def test_format_1_opens_whole():
     np.testing.assert_allclose(cell.fem.isel(step=0), 8 / 16)
 
 
-@pytest.mark.filterwarnings("ignore:select with")
 def test_format_1_with_trainers_and_a_loop_opens_whole():
     stored = STORED.with_name("format_1_trainers")
     for name in ("steps", "loop"):
         runs = af.load(stored, name)
         for file in json.loads((stored / "index.json").read_text())["experiments"][name]["files"]:
             with xr.open_dataset(stored / file["path"]) as written:
-                cell = af.load(stored, name, **file["at"])
+                cell = runs.sel(
+                    {axis.replace("method", "trainer"): v for axis, v in file["at"].items()}
+                )
                 assert set(written.data_vars) <= set(runs.data_vars)
                 for variable in written.data_vars:
                     np.testing.assert_array_equal(cell[variable], written[variable])

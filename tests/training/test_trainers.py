@@ -159,12 +159,11 @@ def test_single_precision_does_not_move_the_result():
 @every_model
 def test_no_trainer_changes_a_runs_truth_start_or_data(model):
     training = {"method": ["flow", "gd", "sgd", "adam", "lbfgs"], "step": 0.02, "batch": 40}
-    with pytest.warns(match="option of xarray's"):
-        runs = af.simulate(
-            model, loss="empirical", n=40, runs=2, time={"stop": 1}, training=training
-        )
+    runs = af.simulate(model, loss="empirical", n=40, runs=2, time={"stop": 1}, training=training)
     assert_allclose(runs.fem.isel(step=0), np.tile(runs.fem[0, :, 0], (5, 1)), rtol=1e-9)
-    assert_allclose(runs.risk.sel(method="gd")[:, -1], runs.risk.sel(method="flow")[:, -1], 0.1)
+    steps, flow = (runs.risk.sel(trainer=name).isel(step=-1) for name in ("gd", "flow"))
+    assert steps.dims == ("seed",)
+    assert_allclose(steps, flow, 0.1)
 
 
 def test_the_recorded_times_do_not_change_the_batches():
@@ -197,8 +196,7 @@ def test_a_combination_without_meaning_is_refused(loss, training, words):
 
 def test_swept_methods_each_record_their_own_momentum():
     training = {"method": ["gd", "adam"], "step": 0.1}
-    with pytest.warns(match="select with"):
-        runs = af.simulate(MODELS["diagonal"], loss="sequence", n=30, runs=1, training=training)
+    runs = af.simulate(MODELS["diagonal"], loss="sequence", n=30, runs=1, training=training)
     recorded = json.loads(runs.attrs["training"])
     assert recorded["momentum"] == {"gd": 0, "adam": 0.9} and recorded["step"] == 0.1
 

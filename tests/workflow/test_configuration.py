@@ -22,6 +22,7 @@ CLEAN = """experiments:
     n: [100, 10000]
     parameters: {sigma: 0.001, p: 2}
 """
+MANY = [i / 1000 for i in range(1, 1000)]
 
 
 def planned(tmp_path, content):
@@ -130,6 +131,11 @@ def changed(old, new):
             + "    runs: 999\nblock: 999\nexecution: {max_minutes: 1}",
             "could take .* minutes.*`block`.*`execution.max_minutes`",
         ),
+        (
+            CLEAN
+            + f"    training: {{method: gd, step: {MANY}, momentum: {MANY}, weight_decay: {MANY}}}",
+            "jobs.*limit is 100,000",  # at once: spelling out a billion trainers would never end
+        ),
         (CLEAN + "    runs: 1e12", "40,000,000,000 jobs.*limit is 100,000"),
         (changed("[sequence]", "empirical").replace("10000", "1e11"), "limit is 32 GB"),
         (
@@ -175,6 +181,13 @@ def test_a_wrong_model_file_is_explained(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(ValueError, match=message):
         planned(tmp_path, changed("diagonal", "mine.py"))
+
+
+def test_a_parameter_that_xarray_could_not_select_is_not_swept(tmp_path):
+    source = "import adaptive_features as af\nclass A(af.Fixed):\n  drop: float = 0"
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(ValueError, match=r"parameters\.drop: rename"):
+        planned(tmp_path, changed("diagonal", "mine.py").replace("p: 2", "drop: [0, 0.5]"))
 
 
 def test_a_models_code_includes_its_helper_packages_and_the_built_ins_it_uses(tmp_path):

@@ -91,6 +91,14 @@ def test_the_examples_on_data(project, name):
     assert (runs.fem.isel(step=-1) < runs.fem.isel(step=0)).any()
 
 
+def test_the_example_drops_no_row_that_a_spreadsheet_marked(project):
+    shutil.copytree(REPOSITORY / "examples/own_data", project.folder, dirs_exist_ok=True)
+    shutil.copy(project.folder / "numpy_loop.yaml", project.folder / "config.yaml")
+    with (project.folder / "table.csv").open("a") as table:
+        table.write("#N/A,0.1,0.2,0.3\n")
+    assert "row 900 holds NaN" in project.afp("run", "--dry-run", succeeds=False)
+
+
 def test_the_digits_preset_on_a_small_grid(project):
     shutil.copy(REPOSITORY / "workflow/presets/digits.py", project.folder)
     parameters = {"N": 400, "sigma": 0.3, "width": 16, "frozen": [False, True]}

@@ -8,12 +8,31 @@ from numpy.typing import ArrayLike, NDArray
 from adaptive_features.core.errors import UserError
 
 Array = NDArray[Any]
+# The precision of the number types that NumPy lacks, which are converted to float32.
+_SHORT_FLOATS = {"bfloat16": 2.0**-7, "float8_e4m3": 2.0**-3, "float8_e5m2": 2.0**-2}
+
+
+def stated_precision(values: Any) -> float:
+    """That of a type which `as_array` widens, and else 0."""
+    name = str(getattr(values, "dtype", ""))
+    return next((precision for kind, precision in _SHORT_FLOATS.items() if kind in name), 0)
+
+
+def as_array(values: Any) -> Array:
+    """From a list, a table, a sparse matrix, or a PyTorch or JAX tensor on any device."""
+    if hasattr(values, "detach"):  # PyTorch, which is never imported here
+        values = values.detach().cpu()
+        values = values.to_dense() if hasattr(values, "to_dense") else values
+        values = values.float() if stated_precision(values) else values
+    array = np.asanyarray(values.toarray() if hasattr(values, "toarray") else values)
+    array = np.asarray(array) if isinstance(array, np.matrix) else array
+    return array.astype(np.float32) if stated_precision(array) else array
 
 
 def real_array(values: ArrayLike, what: str) -> Array:
     """Finite real numbers in their own precision, or an error that names what else they are."""
     try:
-        array: Any = np.ma.asarray(values)
+        array: Any = np.ma.asarray(as_array(values))
         if array.dtype == object and not any(isinstance(v, str | bytes) for v in array.flat):
             array = array.astype(float)  # such as a table whose columns differ in type
     except (TypeError, ValueError) as error:

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from adaptive_features.core.arrays import Array, real_array
+from adaptive_features.core.arrays import Array, real_array, stated_precision
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import TIE_TOLERANCE, FeatureError, Spectrum, merge_ties
 
 _DOUBLE = float(np.finfo(float).eps)
+_WIDEST_TIE = 2.0**-8  # rounding averages out over the rows, and wider ties would chain up
 
 
 def sampled_spectrum(features: Array, target: Array, ties: float = TIE_TOLERANCE) -> Spectrum:
@@ -29,16 +30,17 @@ def sampled_spectrum(features: Array, target: Array, ties: float = TIE_TOLERANCE
     )
 
 
-def held_out_spectrum(features: Array, labels: Array) -> Spectrum:
+def held_out_spectrum(features: Array, labels: Array, stated: float = 0) -> Spectrum:
     """An estimate that stays honest with noisy labels, and with any number of features.
 
     The first half of the sample gives the eigenfunctions. On the second half, of M points, the
     residual sum of squares of the first m over M − m estimates what they leave of the labels:
     dividing by M would credit each with the noise that it fits. At most M/2 count.
+    `stated` is the precision of a shorter type, from which the features were converted.
     """
     first, second = (half.astype(float) for half in np.array_split(features, 2))
     outputs = labels[len(first) :].reshape(len(second), -1).astype(float)
-    weights, directions = _eigenfunctions(first, _precision(features), len(second) // 2)
+    weights, directions = _eigenfunctions(first, _precision(features, stated), len(second) // 2)
     count, values = len(weights), second @ directions
 
     # The triangle's last columns hold what each further eigenfunction adds to the fit.
@@ -83,8 +85,10 @@ def _graded_eigenfunctions(
     return values[:most] ** 2, directions[:, :most]
 
 
-def _precision(matrix: Array) -> float:
+def _precision(matrix: Array, stated: float) -> float:
     """That of the values, which may have been converted since they were computed."""
+    if stated:
+        return stated
     if matrix.dtype == np.float16:
         return float(np.finfo(np.float16).eps)
     with np.errstate(over="ignore"):
@@ -132,7 +136,7 @@ def feature_error(
         raise UserError(f"eps2 must be one positive number, got {eps2}")
     inputs, width = matrix.shape
     if split and inputs >= 4:
-        return held_out_spectrum(matrix, values).error(eps2)
+        return held_out_spectrum(matrix, values, stated_precision(features)).error(eps2)
     if inputs <= width or split:
         raise UserError(
             f"N={inputs} inputs are too few for k={width} features: use at least {10 * width}"
@@ -144,8 +148,8 @@ def feature_error(
             f"split=True; the projection error is about {width / inputs:.0%} too low",
             stacklevel=2,
         )
-    precision, matrix = _precision(matrix), matrix.astype(float)
+    precision, matrix = _precision(matrix, stated_precision(features)), matrix.astype(float)
     if precision > _DOUBLE:
         matrix = _without_rounding(matrix, precision)
-    ties = max(TIE_TOLERANCE, 4 * precision)
+    ties = np.clip(4 * precision, TIE_TOLERANCE, _WIDEST_TIE)
     return sampled_spectrum(matrix, values.astype(float), ties).error(eps2)

@@ -60,9 +60,11 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     number. The result holds `distance` (D), `scale_free` (H), their bootstrap deviations, and a
     permutation `p_value` that is adjusted for testing at every time.
 
-    Coupled runs are compared as pairs, and the attribute `statistic` says so. They have no
-    permutation test, so `p_value` is NaN, and `squared_gap` is the partners' mean squared
-    distance. Failed runs are left out, with a warning.
+    Runs that share their draws, as coupled ones and two points of a sweep do, are compared as
+    pairs, and the attribute `statistic` says so. They have no permutation test, so `p_value` is
+    NaN, and `squared_gap` is the partners' mean squared distance.
+
+    Failed runs are left out, with a warning.
     """
     first, second = (_finished(runs, on) for runs in (first, second))
     if first.time.shape != second.time.shape or not np.allclose(first.time, second.time, atol=0):
@@ -146,13 +148,8 @@ def _are_paired(first: xr.Dataset, second: xr.Dataset) -> bool:
         return False
     if first.attrs.get("coupled") or second.attrs.get("coupled"):
         return True
-    if agree("loss") and not first.random_truth:
-        warnings.warn(
-            "the two sets share their draws, so D is too low and the p-value too high: give one "
-            "of them another `replicate`, in a second experiment or call",
-            stacklevel=3,
-        )
-    return False
+    # Two points of a sweep, or two trainers, share their draws.
+    return agree("loss") and not first.random_truth
 
 
 def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:

@@ -17,7 +17,7 @@ from adaptive_features.core.simulation import Cell, resolve_time
 from adaptive_features.core.validation import validate
 from adaptive_features.models import built_in_modules
 from adaptive_features.store.blocks import SEED, TIME, block_dataset
-from adaptive_features.training import axes, dimension, expand
+from adaptive_features.training import TrainerSweep, dimension
 
 _FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
 _SHARED_ATTRIBUTES = ("model", "parameters", "root_seed", "replicate", "random_truth", "euclidean")
@@ -75,18 +75,6 @@ def assemble(
         for key, value in given.items()
     }
     return xr.Dataset(variables, coordinates, attributes | {"training": json.dumps(settings)})
-
-
-def warn_of_keywords(runs: xr.Dataset) -> xr.Dataset:
-    """xarray would take `.sel(method="adam")` for an option of its own, and return every method."""
-    for axis in ("method", "tolerance", "drop"):
-        if runs.sizes.get(axis, 0) > 1:
-            warnings.warn(
-                f"select with `.sel({{{axis!r}: …}})`, since `.sel({axis}=…)` is an option of "
-                "xarray's, and selects nothing",
-                stacklevel=3,
-            )
-    return runs
 
 
 def _without_constant_axes(times: xr.Variable) -> xr.Variable:
@@ -151,7 +139,7 @@ def simulate(
     given |= {"replicate": replicate, "tolerance": tolerance or None, "coupled": coupled}
     asked = validate(_Arguments, given | {"training": dict(training or {})})
     losses, sizes, runs = list(dict.fromkeys(asked.losses)), sorted(set(asked.n)), asked.runs
-    trainers = expand(asked.training, "training")
+    sweep = TrainerSweep(asked.training, "training")
     shared = (
         tolerance or model.tolerance,
         asked.seed,
@@ -159,7 +147,7 @@ def simulate(
         tuple(np.ravel(save).tolist()),
     )
     cells = []
-    for each, size, (at, trainer) in itertools.product(losses, sizes, trainers):
+    for each, size, (at, trainer) in itertools.product(losses, sizes, sweep.trainers):
         times = resolve_time(model, size, time or {}, trainer)
         cell = Cell(model, each, size, times, *shared, coupled, trainer)
         cell.check()
@@ -177,5 +165,5 @@ def simulate(
             f"{reasons.total()} of {total} runs failed, and are NaN: {causes}", stacklevel=2
         )
     single = [axis for axis, given in (("loss", loss), ("n", n)) if np.ndim(given) == 0]
-    grid: dict[str, list[Any]] = {"loss": losses, "n": sizes, **axes(trainers)}
-    return warn_of_keywords(assemble(blocks, grid, runs).squeeze(single))
+    grid: dict[str, list[Any]] = {"loss": losses, "n": sizes, **sweep.axes}
+    return assemble(blocks, grid, runs).squeeze(single)

@@ -87,7 +87,7 @@ class Series:
         axes = experiment.record["training_axes"]
         swept = {key: value for key, value in point.items() if key not in axes}
         self.model: Any = stand_in(experiment.record["ancestor"], experiment.parameters | swept)
-        self.method = point["method"] if "method" in axes else experiment.record["method"]
+        self.method = point["trainer"] if "trainer" in axes else experiment.record["method"]
         self.has_own_loop = self.model.has_own_loop
         self.coupled = experiment.record["coupled"]
         self.runs = [Runs(self, n, files[n]) for n in sorted(files)]

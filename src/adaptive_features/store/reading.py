@@ -12,7 +12,7 @@ import xarray as xr
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import ALTERED
-from adaptive_features.store.datasets import assemble, warn_of_keywords
+from adaptive_features.store.datasets import assemble
 from adaptive_features.store.files import (
     DamagedFile,
     Store,
@@ -40,7 +40,7 @@ def load(
     if experiment not in experiments:
         known = ", ".join(experiments) or "none"
         raise UserError(f"{root / 'index.json'} has no experiment {experiment!r}; it has: {known}")
-    record = experiments[experiment]
+    record = _upgraded(experiments[experiment])
 
     grid = dict(record["grid"])
     for at in (file["at"] for file in record["files"]):
@@ -61,7 +61,22 @@ def load(
     store = Store(root)
     blocks = [(file["at"], read_block(store, record, file, coefficients)) for file in files]
     runs = assemble(blocks, grid, record["runs"])
-    return warn_of_keywords(runs.squeeze(list(grid if coefficients else where)))
+    return runs.squeeze(list(grid if coefficients else where))
+
+
+def _upgraded(record: Json) -> Json:
+    """Release 1.0.0 called the dimension of swept trainers `method`."""
+    if "method" not in record.get("training_axes", ()):
+        return record
+
+    def renamed(place: Json) -> Json:
+        return {"trainer" if axis == "method" else axis: each for axis, each in place.items()}
+
+    return record | {
+        "grid": renamed(record["grid"]),
+        "training_axes": list(renamed(dict.fromkeys(record["training_axes"]))),
+        "files": [file | {"at": renamed(file["at"])} for file in record["files"]],
+    }
 
 
 def read_block(store: Store, record: Json, file: Json, coefficients: bool = False) -> xr.Dataset:

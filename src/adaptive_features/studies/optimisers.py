@@ -16,7 +16,7 @@ from adaptive_features.studies.common.findings import Findings, Panel, setting, 
 from adaptive_features.training import load_trainer
 
 SLOPE_TOLERANCE = 0.1
-TRAINING_KEYS = ("method", "step_size", "batch")
+TRAINING_KEYS = ("trainer", "step_size", "batch")
 
 STUDY = Study(
     "Our question: does FEM still fall under real optimisers? The upper panels show its median "

@@ -22,10 +22,10 @@ STUDY = Study(
 
 
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
-    for sweep in sweeps_over(all_series(experiments, "empirical"), "method"):
+    for sweep in sweeps_over(all_series(experiments, "empirical"), "trainer"):
         first = sweep[0]
         panel = findings.panel(
-            join(first.label("method")) or first.title("method"), "n", "relative_risk"
+            join(first.label("trainer")) or first.title("trainer"), "n", "relative_risk"
         )
         for series in sweep:
             panel.against_n(series, relative_risk(series), estimates.mean, series.method)

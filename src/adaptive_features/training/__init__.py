@@ -3,6 +3,7 @@
 import itertools
 import pkgutil
 from collections.abc import Mapping
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -28,17 +29,42 @@ def training_of(trainer: Trainer) -> dict[str, Any]:
 
 
 def dimension(key: str) -> str:
-    """`step` already counts the recorded times."""
-    return "step_size" if key == "step" else key
+    """`step` already counts the recorded times, and `.sel(method=…)` is an option of xarray's."""
+    return {"step": "step_size", "method": "trainer"}.get(key, key)
 
 
-def expand(given: Mapping[str, Any], where: str) -> list[tuple[dict[str, Any], Trainer]]:
-    """A trainer for each combination of the lists in `given`, with its place among them.
+class TrainerSweep:
+    """A trainer for each combination of the lists in `training`.
 
-    Where several methods are swept, each takes the keys that it has.
+    Where several methods are swept, each takes the keys that it has. The axes are known before any
+    combination is spelt out, so that an oversized sweep can be refused at once.
     """
+
+    def __init__(self, given: Mapping[str, Any], where: str) -> None:
+        self.where, self.values = where, _checked_values(given, where)
+        self.swept = [key for key in self.values if _is_list(given.get(key))]
+        self.axes = {dimension(key): self.values[key] for key in self.swept}
+
+    @cached_property
+    def trainers(self) -> list[tuple[dict[str, Any], Trainer]]:
+        """Each with its place on the axes."""
+        found = []
+        for combination in itertools.product(*self.values.values()):
+            chosen = dict(zip(self.values, combination, strict=True))
+            kind = load_trainer(chosen["method"])
+            settings = {key: value for key, value in chosen.items() if key in kind.model_fields}
+            place = {dimension(key): chosen[key] for key in self.swept}
+            found.append((place, validate(kind, settings, [self.where])))
+        return found
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray)
+
+
+def _checked_values(given: Mapping[str, Any], where: str) -> dict[str, list[Any]]:
     given = {"method": "flow"} | {key: value for key, value in given.items() if value is not None}
-    swept = [key for key, value in given.items() if isinstance(value, list | tuple | np.ndarray)]
+    swept = [key for key, value in given.items() if _is_list(value)]
     lists = {key: list(value) if key in swept else [value] for key, value in given.items()}
     for key in (key for key in swept if not lists[key]):
         raise UserError(f"{where}.{key}: expected at least one entry")
@@ -60,16 +86,4 @@ def expand(given: Mapping[str, Any], where: str) -> list[tuple[dict[str, Any], T
             first = {k: v[0] for k, v in lists.items() if k in taker.model_fields}
             checked = (validate(taker, first | {key: value}, [where]) for value in listed)
             values[key] = sorted({getattr(each, key) for each in checked})
-    found = []
-    for combination in itertools.product(*values.values()):
-        chosen = dict(zip(values, combination, strict=True))
-        kind = classes[chosen["method"]]
-        trainer = validate(
-            kind, {k: v for k, v in chosen.items() if k in kind.model_fields}, [where]
-        )
-        found.append(({dimension(key): chosen[key] for key in values if key in swept}, trainer))
-    return found
-
-
-def axes(trainers: list[tuple[dict[str, Any], Trainer]]) -> dict[str, list[Any]]:
-    return {axis: list(dict.fromkeys(at[axis] for at, _ in trainers)) for axis in trainers[0][0]}
+    return values

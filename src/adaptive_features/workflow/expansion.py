@@ -17,10 +17,11 @@ from adaptive_features.core.trainer import Trainer
 from adaptive_features.core.validation import validate
 from adaptive_features.models import ModelSource
 from adaptive_features.models.own.stand_in import ancestor_of, class_of
-from adaptive_features.training import axes, expand, load_trainer, training_of
+from adaptive_features.training import TrainerSweep, load_trainer, training_of
 from adaptive_features.workflow.schema import Experiment
 
 _RESERVED = {"loss", "n", "seed", "step", "time", *RECORDED}
+_OPTIONS_OF_SEL = {"method", "tolerance", "drop", "indexers"}
 
 
 @dataclass(frozen=True)
@@ -86,20 +87,25 @@ class Expansion:
     def __init__(self, request: Request) -> None:
         self.request, self.settings, self.where = request, request.settings, request.where
         self.model_class = self._load_class()
-        self.trainers = expand(self.settings.training, f"{self.where}.training")
-        for clash in axes(self.trainers).keys() & self.model_class.model_fields:
+        self.training = TrainerSweep(self.settings.training, f"{self.where}.training")
+        for clash in self.training.axes.keys() & self.model_class.model_fields:
             raise UserError(
                 f"{self.where}.training.{clash}: the model has a parameter of that name"
             )
         grid: dict[str, list[Any]] = {"loss": self._losses(), "n": sorted(self.settings.n)}
         self.fixed, self.swept = self._split_parameters()
+        for name in _OPTIONS_OF_SEL & self.swept.keys():
+            raise UserError(
+                f"{self.where}.parameters.{name}: rename this parameter to sweep it, since "
+                f"`.sel({name}=…)` is an option of xarray's and would select nothing"
+            )
         self.shape = Shape(
             request.source.name or self.model_class.__name__,
             ancestor_of(self.model_class),
             [base.__module__ for base in self.model_class.__mro__],
             self.model_class.compile is not Model.compile,
             list(self.swept),
-            grid | self.swept | axes(self.trainers),
+            grid | self.swept | self.training.axes,
         )
 
     @cached_property
@@ -172,12 +178,12 @@ class Expansion:
 
     @cached_property
     def _cells(self) -> list[tuple[dict[str, Any], Cell]]:
-        settings, grid, found = self.settings, self.shape.grid, []
+        settings, grid, trainers, found = self.settings, self.shape.grid, self.training.trainers, []
         for values in itertools.product(*self.swept.values()):
             point = dict(zip(self.swept, values, strict=True))
             model = self._model(self.fixed | point)
             shared = settings.tolerance or model.tolerance, self.request.seed, settings.replicate
-            for n, loss, (at, trainer) in itertools.product(grid["n"], grid["loss"], self.trainers):
+            for n, loss, (at, trainer) in itertools.product(grid["n"], grid["loss"], trainers):
                 if self._in_window(model, n):
                     # The empirical run is the same with a partner or without, so it has one file.
                     coupled = settings.coupled and not (loss == "empirical" and model.can_couple)

@@ -11,7 +11,7 @@ from typing import Any
 from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.store.files import Store, checksum
-from adaptive_features.training import expand
+from adaptive_features.training import TrainerSweep
 from adaptive_features.workflow.configuration import read_configuration
 from adaptive_features.workflow.expansion import Expansion, Request
 from adaptive_features.workflow.experiments import Sweep
@@ -84,8 +84,8 @@ class Plan:
             self.own_plannings += [own] if own else []
             for request in group:
                 found = own.expanded(request) if own else Expansion(request)
-                trainers = expand(request.settings.training, f"{request.where}.training")
-                modules = [f"{OURS}.training.{each.method}" for _, each in trainers]
+                training = TrainerSweep(request.settings.training, f"{request.where}.training")
+                modules = [f"{OURS}.training.{method}" for method in training.values["method"]]
                 modules += found.shape.bases
                 code = own.code(modules) if own else code_of(modules, {}, sources, ())
                 sweeps[request.name] = Sweep(request, found, code, chosen.block)

@@ -7,14 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from adaptive_features.core.arrays import Array, real_array
-from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.core.arrays import Array, as_array, real_array
+from adaptive_features.core.errors import UserError, brief, describe_failure
 from adaptive_features.core.generators import alike_in_every_job, own_generators
 from adaptive_features.core.model import Model
 from adaptive_features.core.quantities import RECORDED
 from adaptive_features.core.streams import Streams
 
-TAKEN_NAMES = {*RECORDED, "loss", "n", "seed", "step", "time", "coefficient", "method", "step_size"}
+TAKEN_NAMES = {
+    *RECORDED,
+    "loss",
+    "n",
+    "seed",
+    "step",
+    "time",
+    "coefficient",
+    "trainer",
+    "step_size",
+}
 
 
 class Examples(NamedTuple):
@@ -68,7 +78,8 @@ def examples(model: OwnModel) -> Examples:
             "`dataset` must return inputs and labels of the same length, with a row for each "
             f"example, but returned the shapes {x.shape} and {y.shape}"
         )
-    return Examples(x, y.astype(float))
+    # A loop gets whole numbers as such, since they may be classes and serve as indices.
+    return Examples(x, y.astype(np.int64 if model.has_own_loop and y.dtype.kind != "f" else float))
 
 
 def check_parameters(model: OwnModel) -> None:
@@ -108,14 +119,15 @@ def own_numbers(model: OwnModel, given: Any) -> dict[str, float]:
     """What a user's code returned by name, checked."""
     if not isinstance(given, dict):
         raise UserError(f"expected a dict of numbers by name, but got {type(given).__name__}")
-    for name, value in given.items():
+    arrays = {name: as_array(value) for name, value in given.items()}
+    for name, value in arrays.items():
         if name in (*TAKEN_NAMES, *type(model).model_fields) or not str(name).isidentifier():
             raise UserError(f"rename the number {name!r}: it needs a plain name that is not in use")
-        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "fiub":
-            raise UserError(
-                f"{name!r} must be one real number, but has the shape {np.shape(value)}"
-            )
-    return {name: float(np.asarray(value).item()) for name, value in given.items()}
+        if value.size != 1:
+            raise UserError(f"{name!r} must be one real number, but has the shape {value.shape}")
+        if value.dtype.kind not in "fiub":
+            raise UserError(f"{name!r} must be one real number, but is {brief(given[name])}")
+    return {name: float(value.item()) for name, value in arrays.items()}
 
 
 def by_time(numbers: list[dict[str, float]]) -> dict[str, Array]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from adaptive_features.core.arrays import Array, real_array
+from adaptive_features.core.arrays import Array, as_array, real_array, stated_precision
 from adaptive_features.core.errors import UserError, describe_failure
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.model import Cost
@@ -109,7 +109,7 @@ class Loop(Run):
         if not (isinstance(yielded, dict) and {"features", "predictions"} <= yielded.keys()):
             raise UserError("the loop must yield a dict with `features` and `predictions`")
         numbers, labels = dict(yielded), self.reference.y
-        features, predictions = (np.asanyarray(numbers.pop(k)) for k in ("features", "predictions"))
+        features, predictions = (as_array(numbers.pop(k)) for k in ("features", "predictions"))
         if features.ndim != 2 or len(features) != len(labels) or not features.size:
             raise UserError(
                 f"`features` must have the shape ({len(labels)}, k), a row for each reference "
@@ -125,7 +125,8 @@ class Loop(Run):
             )
         if any(a.dtype.kind == "f" and not np.isfinite(a).all() for a in (features, predictions)):
             raise _Diverged
-        spectrum = held_out_spectrum(real_array(features, "`features`"), labels)
+        precision = stated_precision(yielded["features"])
+        spectrum = held_out_spectrum(real_array(features, "`features`"), labels, precision)
         predictions = real_array(predictions, "`predictions`").astype(float).reshape(labels.shape)
         initial = self.seen[0][1] if self.seen else predictions
         if np.abs(predictions).max() > BLOWN_UP * (1 + np.abs([labels, initial]).max()):

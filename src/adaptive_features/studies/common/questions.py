@@ -109,7 +109,7 @@ def groups(rows: pd.DataFrame, keys: Sequence[str | None]) -> Iterator[tuple[str
 def _label(key: str, value: Any) -> str:
     value = value.item() if isinstance(value, np.generic) else value
     value = float(f"{value:.6g}") if key == "time" else value
-    return value if key in ("loss", "method") else equation(key, value)
+    return value if key in ("loss", "trainer") else equation(key, value)
 
 
 def origin_of(rows: pd.DataFrame) -> tuple[Runs, ...]:
