@@ -24,6 +24,7 @@ benchmark: .venv/.development
 
 verify: install
 	$(BIN)/python benchmarks/verify.py
+	$(BIN)/python benchmarks/verify.py benchmarks/long_times.yaml
 
 lint: .venv/.development
 	$(BIN)/ruff check .

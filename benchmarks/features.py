@@ -24,7 +24,7 @@ def bias(width):
         z = rng.standard_normal((COUNT, width + 2))
         features = z[:, :width] * np.where(np.arange(width) < 5, 30, 1)
         labels = z[:, :5].sum(axis=1) + z[:, -1] + z[:, -2] / 2
-        split = af.feature_error(features, labels, eps2=EPS2, split=True)
+        split = af.feature_error(features, labels, eps2=EPS2)
         found.append([sampled_spectrum(features, labels).error(EPS2).total, split.total])
     plain, split = (with_interval(estimates.mean(each), ".2f") for each in np.transpose(found))
     return {"Features": width, "True FEM": 1.25 + 5 * EPS2, "On one sample": plain, "Split": split}
@@ -34,7 +34,7 @@ def cost():
     rng = np.random.default_rng(0)
     features, labels = rng.standard_normal((10_000, 2000)), rng.standard_normal((10_000, 10))
     began = time.perf_counter()
-    af.feature_error(features, labels, eps2=EPS2, split=True)
+    af.feature_error(features, labels, eps2=EPS2)
     seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     began = time.perf_counter()
     np.linalg.svd(features, full_matrices=False)

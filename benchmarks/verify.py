@@ -30,7 +30,8 @@ RELATIVE_FLOOR, ABSOLUTE_FLOOR = 2e-3, 1e-7
 
 def refinements(cell):
     """A name, the refined cell, and whether refining draws part of the noise anew."""
-    yield "tolerance", replace(cell, tolerance=cell.tolerance / 100), False
+    if cell.trainer.method == "flow":
+        yield "tolerance", replace(cell, tolerance=cell.tolerance / 100), False
     model = cell.model
     if isinstance(model, CosineModel) and not model.cut_truth:
         sampled = model.samples_tail(cell.loss, cell.n)
@@ -104,7 +105,7 @@ def main(file):
         "Failed": failures,
         "Largest change, in standard errors": f"{max(ratios):.2f}",
     }
-    save("verify", [summary])
+    save(f"verify_{file.stem}", [{"Configuration": file.name} | summary])
     return bool(failures)
 
 

@@ -7,7 +7,7 @@ experiments:
     runs: 10
     time: {start: 1, stop: 300, points: 12}
     training: {method: sgd, step: [0.1, 0.3, 1], batch: 16}
-    parameters: {N: 500, sigma: 0.2}
+    parameters: {N: 500}
 figures:
   lines: {kind: curves, experiments: [csv_features], x: time, y: fem, hue: step_size, panel: n}
   phases: {kind: heatmap, experiments: [csv_features], x: n, y: step_size, value: risk}

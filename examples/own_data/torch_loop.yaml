@@ -6,4 +6,4 @@ experiments:
     n: [100, 400]
     runs: 10
     time: {start: 1, stop: 300, points: 12}
-    parameters: {N: 500, sigma: 0.2}
+    parameters: {N: 500}

@@ -87,12 +87,14 @@ def test_a_broken_model_is_caught(flow_class, complaint):
         af.check_model(with_flow(flow_class), loss="sequence")
 
 
-def test_a_failed_integration_is_a_status_without_numbers(monkeypatch):
+def test_a_failed_integration_keeps_its_start_and_is_then_the_worst(monkeypatch):
     monkeypatch.setattr(integrator, "MAX_STEPS", 2)
     with pytest.warns(match="2 of 2 runs failed"):
         runs = af.simulate(af.Diagonal(), loss="empirical", n=50, runs=2, save=["coefficients"])
     assert (runs.status == "failed").all() and (runs.stop_reason == "stalled").all()
-    assert all(runs[name].isnull().all() for name in ("fem", "risk", "coefficients"))
+    assert all(np.isfinite(runs[name][:, 0]).all() for name in ("fem", "risk", "coefficients"))
+    assert np.isposinf([runs.fem[:, -1], runs.risk[:, -1]]).all()
+    assert runs.coefficients[:, -1].isnull().all()
 
 
 def test_a_flow_that_blows_up_fails():

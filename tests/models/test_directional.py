@@ -88,7 +88,7 @@ def test_risk_noise_geometry_and_fem_equal_quadrature(model):
 
 
 def test_an_infinite_link_equals_a_very_long_one():
-    model = af.SingleIndex(d=4, alpha=1, infinite_link=True)
+    model = af.SingleIndex(d=4, alpha=1, degree=6, gamma=1, infinite_link=True)
     runs = af.simulate(model, loss="sequence", n=1000, runs=1, time={"points": 3}).isel(seed=0)
     degrees = np.arange(1, 10**6)
     energy = degrees**-2.0 * 6 / np.pi**2

@@ -49,6 +49,27 @@ def test_the_error_of_random_inputs_shrinks_with_their_number():
     assert many < few / 2
 
 
+def test_the_default_reference_grows_so_that_useless_features_get_no_credit():
+    class Useless(af.FeatureMapModel):
+        def inputs(self, rng, count):
+            return rng.standard_normal((count, 151))
+
+        def target(self, x):  # independent of the features: FEM is 1, and no risk is below 1
+            return np.sign(x[:, 0])
+
+        def initialise(self, rng):
+            return np.ones(1)
+
+        def features(self, theta, x):
+            return x[:, 1:] * theta
+
+    settings = {"runs": 1, "time": {"stop": 20, "points": 1}, "save": ["coefficients"]}
+    last = af.simulate(Useless(frozen=True, eps2=1e-6), loss="population", n=9, **settings)
+    assert_allclose([last.fem[0, -1], last.risk[0, -1]], 1, atol=0.015)
+    wide = af.simulate(TwoLayer(frozen=True), loss=["population", "empirical"], n=5000, **settings)
+    assert wide.sizes["coefficient"] == 20_000 and wide.coefficients.notnull().all()
+
+
 class UsesNumpy(TwoLayer):
     def features(self, theta, x):
         return np.tanh(x @ theta[0])
@@ -127,7 +148,7 @@ def test_a_run_stalls_once_its_gradients_are_spent():
     with pytest.warns(match="2 of 2 runs failed"):
         runs = af.simulate(TwoLayer(N=256, max_gradients=5), loss="sequence", runs=2, **SETTINGS)
     assert (runs.status == "failed").all() and (runs.stop_reason == "stalled").all()
-    assert runs.risk.isnull().all()
+    assert np.isposinf(runs.risk[:, 1:]).all()
 
 
 class Product(af.FeatureMapModel):

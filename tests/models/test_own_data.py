@@ -8,6 +8,7 @@ from scipy import sparse
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
+from adaptive_features.statistics import estimates
 
 SETTINGS = {"loss": "empirical", "n": 100, "runs": 2, "time": {"stop": 50, "points": 3}}
 
@@ -67,8 +68,8 @@ def test_a_loop_and_a_feature_map_agree_on_one_problem():
         assert_allclose(loop[name], flow[name], rtol=1e-5)
     # Summed over two outputs: signal and noise at first, and the noise at the end.
     assert_allclose(loop.risk[:, [0, -1]], [[2.5, 0.5]] * 2, rtol=0.12)
-    assert_allclose(loop.fem, 0.5 + 2 * 3 / 100, rtol=0.12)
-    assert af.compare(loop, af.simulate(Linear(), replicate=1, **SETTINGS), on="size").distance[-1]
+    assert_allclose(loop.fem, 0.5 / (1 - 3 / 100), rtol=0.12)
+    assert af.compare(loop, flow, on="size").squared_gap.max() < 1e-8
 
 
 def test_a_loop_needs_no_loss_and_names_no_trainer_of_ours():
@@ -76,7 +77,7 @@ def test_a_loop_needs_no_loss_and_names_no_trainer_of_ours():
     assert runs.loss == "empirical" and "own loop" in runs.attrs["training"]
 
 
-def test_runs_share_the_reference_and_never_train_on_it():
+def test_each_seed_has_one_reference_and_never_trains_on_it():
     seen = []
 
     class Spy(Linear):
@@ -84,10 +85,37 @@ def test_runs_share_the_reference_and_never_train_on_it():
             seen.append((set(x[:, 0]), set(reference[:, 0])))
             yield from super().train(x, y, reference, rng, times)
 
-    for seed in (0, 1):
-        af.simulate(Spy(), seed=seed, **SETTINGS | {"n": 400})
-    assert all(len(x) == 400 and len(held) == 1000 and not x & held for x, held in seen)
-    assert seen[0][1] == seen[1][1] != seen[2][1] and seen[0][0] != seen[1][0]
+    for n, parameters in ((400, {}), (100, {"sigma": 2})):
+        af.simulate(Spy(**parameters), **SETTINGS | {"n": n})
+    assert all(len(held) == 1000 and not x & held for x, held in seen)
+    assert seen[0][1] == seen[2][1] != seen[1][1] == seen[3][1]
+    with pytest.raises(UserError, match="own reference"):
+        af.simulate(Linear(), save=["coefficients"], **SETTINGS)
+
+
+def test_an_interval_over_seeds_covers_the_whole_data_sets_risk():
+    def covers(seed):
+        runs = af.simulate(Linear(N=50), n=10, runs=15, seed=seed, time={"points": 1})
+        _, low, high, _ = estimates.mean(runs.risk.values[:, 0])
+        return low <= np.sum(table()[1] ** 2) / 1500 <= high
+
+    assert sum(map(covers, range(20))) >= 17
+
+
+@pytest.mark.parametrize("base", [Linear, LinearMap])
+def test_fem_on_a_data_set_derives_its_noise_level_unless_one_is_given(base):
+    class Tiny(base):
+        def dataset(self):
+            return X, 1e-3 * Y
+
+    settings = SETTINGS | {"time": {"stop": 1e-9, "points": 1}, "save": ["frozen_risk"]}
+    derived, usual = (af.simulate(model(), **settings) for model in (Tiny, base))
+    assert_allclose(derived.fem, 1e-6 * usual.fem)
+    assert_allclose(derived.frozen_risk, 1e-6 * usual.frozen_risk)
+    assert (usual.fem_variance > 0).all()
+    assert_allclose(usual.fem_variance[:, 0], usual.fem[:, 0] * 3 / 100)
+    for given in ({"sigma": 1}, {"eps2": 0.01}):
+        assert_allclose(af.simulate(base(**given), **settings).fem_variance, 2 * 3 / 100)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +131,7 @@ def test_runs_share_the_reference_and_never_train_on_it():
 def test_a_broken_loop_fails_its_run_and_says_where(fault, words):
     with pytest.warns(match=words):
         runs = af.simulate(Linear(fault=fault), **SETTINGS)
-    assert (runs.status == "failed").all() and runs.risk.isnull().all()
+    assert (runs.status == "failed").all() and np.isposinf(runs.risk[:, -1]).all()
     with pytest.raises(AssertionError, match=words):
         af.check_model(Linear(fault=fault))
 
@@ -149,16 +177,13 @@ def test_no_number_of_features_gives_a_falsely_good_fem(width):
         labels = z[:, :5].sum(axis=1) + z[:, -1] + z[:, -2] / 2
         found.append(af.feature_error(z[:, :width] * scales, labels, eps2=0.01, split=True).total)
     assert np.mean(found) == pytest.approx(1.3, rel=0.07)
-    if width >= 400:
-        with pytest.raises(UserError, match="too few"):
-            af.feature_error(z[:, :width], labels, eps2=0.01)
 
 
 def test_several_outputs_share_one_threshold():
     x = (np.arange(400) + 0.5) / 400
     basis = np.sqrt(2) * np.cos(np.pi * np.outer(x, [1, 2, 3]))
     target = basis @ np.array([[1, 0], [0, 0.5], [0.1, 0]])
-    error = af.feature_error(basis * [3, 2, 1], target, eps2=0.02)
+    error = af.feature_error(basis * [3, 2, 1], target, eps2=0.02, split=False)
     assert_allclose([error.variance, error.bias], [2 * 2 * 0.02, 0.01])
 
 

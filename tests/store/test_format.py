@@ -90,7 +90,12 @@ def test_a_released_program_gives_its_numbers():
     printed = subprocess.check_output([sys.executable, STORED / "program.py"], cwd=STORED)
     expected = json.loads((STORED / "program.json").read_text())
     for name, values in json.loads(printed).items():
-        np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=1e-9, err_msg=name)
+        # `feature_error` is now an estimate by default, and with split=False what it was.
+        within = 0.01 if name == "fem" else 1e-4
+        np.testing.assert_allclose(values, expected[name], rtol=within, atol=1e-9, err_msg=name)
+    x = np.linspace(-1, 1, 99)
+    exact = af.feature_error(np.c_[x, x**2], np.exp(x), eps2=0.01, split=False)
+    np.testing.assert_allclose(exact.total, expected["fem"])
 
 
 def test_no_changed_character_of_the_index_gives_other_numbers(project):

@@ -108,7 +108,7 @@ def test_fixed_features_are_stable_up_to_two_over_the_largest_eigenvalue():
             training={"method": "gd", "step": [0.99 * limit, 1.01 * limit]},
         )
     assert runs.status.values.ravel().tolist() == ["ok", "failed"]
-    assert runs.risk[1].isnull().all()
+    assert np.isposinf(runs.risk[1, :, -1]).all()
 
 
 def test_the_mean_error_of_sgd_follows_its_exact_recursion():
@@ -158,7 +158,7 @@ def test_single_precision_does_not_move_the_result():
 
 @every_model
 def test_no_trainer_changes_a_runs_truth_start_or_data(model):
-    training = {"method": ["flow", "gd", "sgd", "adam", "lbfgs"], "step": 0.02, "batch": 40}
+    training = {"method": ["flow", "gd", "sgd", "adam", "lbfgs"], "step": 0.004, "batch": 40}
     runs = af.simulate(model, loss="empirical", n=40, runs=2, time={"stop": 1}, training=training)
     assert_allclose(runs.fem.isel(step=0), np.tile(runs.fem[0, :, 0], (5, 1)), rtol=1e-9)
     steps, flow = (runs.risk.sel(trainer=name).isel(step=-1) for name in ("gd", "flow"))

@@ -8,8 +8,7 @@ experiments:
     n: [100, 200, 400, 800]
     runs: 10
     time: {start: 1, stop: 1000, points: 10}
-    # σ² is the variance of one column of the labels, which no noise in them can exceed.
-    parameters: {N: 900, sigma: 0.3, width: [16, 64, 256], frozen: [false, true]}
+    parameters: {N: 900, width: [16, 64, 256], frozen: [false, true]}
 
 figures:
   digits: {kind: feature_learning, experiments: [digits]}

@@ -97,7 +97,7 @@ def _check_gradient(flow: Problem, state: Array) -> None:
 
 def _check_measures(cell: Cell, flow: Run, states: Array) -> None:
     eps2 = cell.model.noise_level(cell.n)
-    error = flow.feature_error(states, eps2)
+    error = cell.feature_error(flow, states)
     parts = (error.projection, error.variance, error.bias)
     _require(all(np.all(part > -1e-12) for part in parts), "a part of FEM is negative")
     measured = flow.measure(states, error, eps2)
@@ -114,7 +114,7 @@ def _check_measures(cell: Cell, flow: Run, states: Array) -> None:
 
 
 def _check_seeds(cell: Cell) -> None:
-    cell = replace(cell, save=("coefficients",))
+    cell = replace(cell, save=("coefficients",))  # only to see them: `check` may refuse this
     together, alone = simulate_block(cell, range(2)), simulate_block(cell, range(1, 2))
     for name, values in alone.items():
         same = np.array_equal(values[0], together[name][1], equal_nan=values.dtype.kind == "f")

@@ -1,6 +1,6 @@
 """The feature error measure (FEM): Definition 1 and (4) of Li and Lin."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +45,27 @@ class Spectrum:
 
     def error(self, eps2: float) -> FeatureError:
         """Minimise (3) over δ > 0. Tied features enter together, and the empty set is allowed."""
+        return self._best_cut(lambda bias, selected: eps2 * selected)
+
+    def error_from_samples(self, n: float) -> FeatureError:
+        """FEM where what the fit leaves acts as its noise: ε² = FEM/(C·n) for C outputs.
+
+        With k features that leave L, this solves to L/(1 − k/n). It is ours, not the paper's.
+        """
+
+        def variance(bias: Array, selected: Array) -> Array:
+            left, k = bias + np.asarray(self.projection)[..., None], selected / self.outputs
+            return np.where(k < n, np.maximum(left, 0) * k / np.maximum(n - k, 1e-9), np.inf)
+
+        return self._best_cut(variance)
+
+    @property
+    def outputs(self) -> float:
+        """Of sampled features, each of which serves all the outputs."""
+        return 1 if self.counts is None else float(self.counts.max())
+
+    def _best_cut(self, variance_of: Callable[[Array, Array], Array]) -> FeatureError:
+        """`variance_of` gets each cut's bias and number of features."""
         ranking = self.weights if self.ranking is None else self.ranking
         order = np.argsort(ranking, axis=-1)
         ranking = _reorder(ranking, order)
@@ -57,7 +78,8 @@ class Spectrum:
         allowed = np.ones((*order.shape[:-1], order.shape[-1] + 1), dtype=bool)
         allowed[..., :-1] = weights > 0
         allowed[..., 1:-1] &= ranking[..., 1:] > ranking[..., :-1]
-        errors = np.where(allowed, bias + eps2 * selected, np.inf)
+        variance = variance_of(bias, selected)
+        errors = np.where(allowed, bias + variance, np.inf)
         best = errors.shape[-1] - 1 - np.argmin(errors[..., ::-1], axis=-1, keepdims=True)
 
         def at_best(values: Array) -> Array:
@@ -69,10 +91,11 @@ class Spectrum:
         kept = at_best(selected)
         # Estimated energies can sum to less than 0, where the dropped features hold no signal.
         dropped, shortfall = np.maximum(at_best(bias), 0), np.minimum(at_best(bias), 0)
-        parts = (total, projection + shortfall, eps2 * kept, dropped, at_best(thresholds), kept)
+        parts: tuple[Array, ...] = (total, projection + shortfall, at_best(variance), dropped)
+        parts += (at_best(thresholds), kept)
         return FeatureError(*(np.asarray(part)[()] for part in parts))
 
-    def best_frozen_risk(self, eps2: float) -> Array:
+    def best_frozen_risk(self, eps2: Array | float) -> Array:
         """The least expected risk (5) that training on fresh data reaches with these features."""
         weights = np.atleast_2d(self.weights)
         counts = 1.0 if self.counts is None else self.counts

@@ -103,6 +103,13 @@ class Model(Settings):
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         """Raise a `UserError`, before any work, if such a run cannot give true numbers."""
 
+    def until(self, flow_time: float) -> Self:
+        """This model, with any default truncation derived for a run that trains this long."""
+        return self
+
+    def check_time(self, loss: str, n: int, flow_time: float) -> None:
+        """Raise a `UserError` if a truncation would set the numbers of so long a run."""
+
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         return Cost()
 

@@ -15,12 +15,20 @@ BLOWN_UP = 1e6  # a run whose gradient or predictions have grown this much has d
 
 @dataclass(frozen=True)
 class Path:
-    """The states at the requested times. They mean nothing unless the status is "ok"."""
+    """The states at the requested times. After a failure they are NaN, or missing."""
 
     states: Array
     status: str = "ok"
     stop_reason: str = "horizon"  # of a failure: "diverged", or "stalled" at a finite state
     stop_time: float | None = None  # of an early stop; later states repeat the last one
+
+    @property
+    def reached(self) -> int:
+        """How many states came before any failure. One that has blown up cannot be measured."""
+        if self.status == "ok":
+            return len(self.states)
+        sizes = np.abs(self.states).max(axis=1, initial=0)
+        return int(np.logical_and.accumulate(sizes < BLOWN_UP**2 * (1 + sizes[:1])).sum())
 
 
 class Run(ABC):

@@ -26,10 +26,10 @@ RECORDED = by_name(
     Quantity("risk", "squared L2 distance to the truth, tail included", "risk"),
     Quantity("frozen_risk", "least expected risk of the features when frozen", "risk when frozen"),
     Quantity("coefficients", "coordinates of the predictor", dims=("step", "coefficient")),
-    Quantity("status", "ok, failed, indefinite or absent; numbers are NaN unless ok", dims=()),
+    Quantity("status", "ok, failed, indefinite or absent", dims=()),
     Quantity("stuck", "the run ended short of where the model should arrive", dims=()),
     Quantity("stop_reason", "horizon, or why training ended before it", dims=()),
-    Quantity("stop_time", "when training ended; later steps repeat that state", dims=()),
+    Quantity("stop_time", "when training ended, or the first time that it missed", dims=()),
 )
 SETTINGS = by_name(
     Quantity("n", label="samples $n$", symbol=("n", "n")),

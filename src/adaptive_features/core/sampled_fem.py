@@ -1,16 +1,17 @@
 """FEM of features that are known only on a sample of inputs."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from adaptive_features.core.arrays import Array, real_array, stated_precision
+from adaptive_features.core.arrays import Array, as_array, real_array, stated_precision
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import TIE_TOLERANCE, FeatureError, Spectrum, merge_ties
 
 _DOUBLE = float(np.finfo(float).eps)
+# With this many rows for each feature, the eigenfunctions need no rows of their own: reusing the
+# rows then flatters FEM by a few percent at most, and halving them would cost more than that.
+AMPLE_ROWS = 100
 _WIDEST_TIE = 2.0**-8  # rounding averages out over the rows, and wider ties would chain up
 
 
@@ -39,18 +40,23 @@ def held_out_spectrum(features: Array, labels: Array, stated: float = 0) -> Spec
     `stated` is the precision of a shorter type, from which the features were converted.
     """
     first, second = (half.astype(float) for half in np.array_split(features, 2))
-    outputs = labels[len(first) :].reshape(len(second), -1).astype(float)
-    weights, directions = _eigenfunctions(first, _precision(features, stated), len(second) // 2)
+    if len(features) >= AMPLE_ROWS * features.shape[1]:
+        first = second = features.astype(float)
+    outputs, precision = (
+        labels[-len(second) :].reshape(len(second), -1),
+        _precision(features, stated),
+    )
+    weights, directions = _eigenfunctions(first, precision, len(second) // 2)
     count, values = len(weights), second @ directions
 
     # The triangle's last columns hold what each further eigenfunction adds to the fit.
-    triangle = linalg.qr(np.hstack([values, outputs]), mode="raw", overwrite_a=True)[1]
+    triangle = linalg.qr(np.hstack([values, outputs], dtype=float), mode="raw", overwrite_a=True)[1]
     left = np.cumsum(np.sum(triangle[::-1, count:] ** 2, axis=1))[::-1][: count + 1]
     left /= len(second) - np.arange(count + 1)
     # One entry of weight zero, so that features that all vanish have a spectrum too.
     weights, energy = np.append(weights / len(first), 0), np.append(-np.diff(left), 0)
     counts = np.full(count + 1, float(outputs.shape[1]))
-    return Spectrum(merge_ties(weights), energy, left[-1], counts)
+    return Spectrum(merge_ties(weights, _ties(precision)), energy, left[-1], counts)
 
 
 def _eigenfunctions(matrix: Array, precision: float, most: int) -> tuple[Array, Array]:
@@ -96,6 +102,30 @@ def _precision(matrix: Array, stated: float) -> float:
     return float(np.finfo(np.float32).eps) if single else _DOUBLE
 
 
+def _ties(precision: float) -> float:
+    return float(np.clip(4 * precision, TIE_TOLERANCE, _WIDEST_TIE))
+
+
+def _in_random_order(features: Array, labels: Array) -> Array:
+    """The rows, shuffled in a way that does not depend on the order in which they came."""
+    rng = np.random.default_rng(0)
+    tie_break = np.sum(features * rng.standard_normal(features.shape[1]), axis=1)
+    keys = tie_break, np.linalg.norm(features, axis=1), *labels.reshape(len(labels), -1).T
+    return np.lexsort(keys)[np.random.default_rng(1).permutation(len(labels))]
+
+
+def _one_hot(classes: ArrayLike) -> Array:
+    labels = as_array(classes)
+    if labels.dtype.kind == "O" and not all(isinstance(each, str) for each in labels.flat):
+        labels = real_array(labels, "classes that are not all names")
+    elif labels.dtype.kind not in "OUS":
+        labels = real_array(labels, "the classes")
+    if labels.shape[1:] not in ((), (1,)) or (labels.dtype.kind == "f" and np.any(labels % 1)):
+        raise UserError("with classes=True, give one name or whole number for each row")
+    names, codes = np.unique(labels.ravel(), return_inverse=True)
+    return (codes[:, None] == np.arange(len(names))).astype(float)
+
+
 def _without_rounding(matrix: Array, precision: float) -> Array:
     """Drop the directions that rounding each entry could have made. Columns may differ in size."""
     sizes = np.linalg.norm(matrix, axis=0)
@@ -104,25 +134,36 @@ def _without_rounding(matrix: Array, precision: float) -> Array:
 
 
 def feature_error(
-    features: ArrayLike, target: ArrayLike, *, eps2: float, split: bool = False
+    features: ArrayLike,
+    target: ArrayLike,
+    *,
+    eps2: float | None = None,
+    n: ArrayLike | None = None,
+    classes: bool = False,
+    split: bool = True,
 ) -> FeatureError:
     """FEM of any features, from their values on N inputs drawn from the input law.
 
-    `features` is N×k. `target` holds f* on the same inputs, with a column for each output if it
-    has several. `eps2` is the noise level ε², usually σ²/n. The weights are the eigenvalues of
-    the features' uncentred covariance; equal ones are ties.
+    `features` is N×k. `target` holds the labels of the same inputs, with a column for each output
+    if it has several. With `classes` it holds a class for each, as a name or a number, and FEM is
+    that of the one-hot labels. The weights are the eigenvalues of the features' uncentred
+    covariance; equal ones are ties.
 
-    By default the sample stands for the input law, and the target must have no noise. That
-    understates the projection error by a share of about k/N, so N ≤ k is an error and N < 10k a
-    warning. `split=True` corrects for both, for any k, and counts label noise as projection
-    error. It needs the rows in random order.
+    Give either the noise level `eps2`, usually σ²/n, or the number of training samples `n`. Then
+    the noise level is derived from what the features leave unexplained, and a list of n gives an
+    entry for each.
+
+    The estimate gives useless features no credit, for any k, and counts label noise as projection
+    error. The order of the rows does not matter. `split=False` is for rows that are the input law
+    itself, such as a grid, with a target without noise: it is exact there, and needs N > k.
 
     >>> x = np.linspace(-1, 1, 2001)
     >>> error = feature_error(np.stack([x, x**2], axis=1), 3 * x, eps2=0.01)
     >>> print(error.selected, error.total.round(6))
     1.0 0.01
     """
-    matrix, values = real_array(features, "the features"), real_array(target, "the target")
+    matrix = real_array(features, "the features")
+    values = _one_hot(target) if classes else real_array(target, "the target")
     if (
         matrix.ndim != 2
         or values.ndim not in (1, 2)
@@ -132,24 +173,29 @@ def feature_error(
         raise UserError(
             f"expected N×k features and N target values, got {matrix.shape} and {values.shape}"
         )
-    if np.ndim(eps2) or not 0 < eps2 < np.inf:
+    if (eps2 is None) == (n is None):
+        raise UserError("give either the noise level `eps2` or the number of training samples `n`")
+    if eps2 is not None and (np.ndim(eps2) or not 0 < eps2 < np.inf):
         raise UserError(f"eps2 must be one positive number, got {eps2}")
+    sizes = real_array(1 if n is None else n, "n")
+    if sizes.ndim > 1 or not sizes.size or np.any(sizes < 1):
+        raise UserError(f"n must be a positive number of samples, or a list of them, got {n!r}")
+
+    spectrum = _spectrum(matrix, values.astype(float), stated_precision(features), split=split)
+    if eps2 is not None:
+        return spectrum.error(eps2)
+    each = [spectrum.error_from_samples(size) for size in sizes.ravel()]
+    return FeatureError(*(np.reshape(part, sizes.shape)[()] for part in zip(*each, strict=True)))
+
+
+def _spectrum(matrix: Array, labels: Array, stated: float, *, split: bool) -> Spectrum:
     inputs, width = matrix.shape
-    if split and inputs >= 4:
-        return held_out_spectrum(matrix, values, stated_precision(features)).error(eps2)
-    if inputs <= width or split:
-        raise UserError(
-            f"N={inputs} inputs are too few for k={width} features: use at least {10 * width}"
-            + ", or split=True" * (not split)
-        )
-    if inputs < 10 * width:
-        warnings.warn(
-            f"N={inputs} inputs are too few for k={width} features: use at least {10 * width}, or "
-            f"split=True; the projection error is about {width / inputs:.0%} too low",
-            stacklevel=2,
-        )
-    precision, matrix = _precision(matrix, stated_precision(features)), matrix.astype(float)
+    if inputs < (4 if split else width + 1):
+        raise UserError(f"N={inputs} inputs are too few for k={width} features")
+    precision, matrix = _precision(matrix, stated), matrix.astype(float, copy=False)
+    if split:
+        order = _in_random_order(matrix, labels)
+        return held_out_spectrum(matrix[order], labels[order], precision)
     if precision > _DOUBLE:
         matrix = _without_rounding(matrix, precision)
-    ties = np.clip(4 * precision, TIE_TOLERANCE, _WIDEST_TIE)
-    return sampled_spectrum(matrix, values.astype(float), ties).error(eps2)
+    return sampled_spectrum(matrix, labels, _ties(precision))

@@ -24,6 +24,10 @@ class Streams:
     def truth(self, *, per_run: bool = False) -> np.random.Generator:
         return self._generator("truth", *([self.run] if per_run else []))
 
+    def reference(self) -> np.random.Generator:
+        """Which examples a seed holds out: the same at every n."""
+        return self._generator("reference", self.replicate, self.run)
+
     def start(self, *, common: bool = False) -> np.random.Generator:
         if common:
             return self._generator("common start")

@@ -1,5 +1,6 @@
 """What a trainer provides. Its fields are the keys of `training`."""
 
+import math
 from abc import abstractmethod
 from typing import ClassVar
 
@@ -20,6 +21,10 @@ class Trainer(Settings):
         """The nearest times at which there are parameters to record."""
         return times
 
+    def flow_time(self, time: float) -> float:
+        """How long gradient flow would take to get as far. Infinite, if no such time exists."""
+        return math.inf
+
     def check(self, model: Model, loss: str, n: int, times: Array) -> None:
         """Raise a `UserError` that names the key, if this combination has no meaning."""
 
@@ -37,6 +42,9 @@ class GradientFlow(Trainer):
     """The limit of small steps, for which the theorems are proved."""
 
     method: ClassVar[str] = "flow"
+
+    def flow_time(self, time: float) -> float:
+        return time
 
     def train(
         self, run: Run, times: Array, tolerance: float, batches: np.random.Generator

@@ -38,9 +38,10 @@ def _bands(table: pd.DataFrame, quantities: Quantities) -> list[str]:
 
 
 def _failures(panels: list[pd.DataFrame]) -> list[str]:
-    """A curve that lost runs looks like any other, and one that lost them all is not there."""
+    """A median that survives failed runs looks like any other."""
     found: dict[str, list[str]] = {}
     for index, rows in enumerate(panels):
+        rows = rows[rows["line"] != "runs failed"]
         for (series, line), curve in rows.groupby(["series", "line"], sort=False):
             if curve["failed"].max() > 0:
                 worst = curve.loc[(curve["failed"] / curve["runs"]).idxmax()]

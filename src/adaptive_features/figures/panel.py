@@ -181,7 +181,7 @@ def _decorate(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) -> 
         taken = sum(artist.get_gid() == mark for artist in ax.lines)
         look = {"color": colour, "linestyle": "", "markersize": 4}
         arrow, inset = "^" if mark == "beyond" else "v", 0.03 + 0.045 * taken
-        look["marker"] = "x" if part["line"].iloc[0] == "unreachable" else arrow
+        look["marker"] = "x" if part["line"].iloc[0] in ("unreachable", "runs failed") else arrow
         heights = np.full(len(x), 1 - inset if mark == "beyond" else inset)
         ax.plot(x, heights, transform=ax.get_xaxis_transform(), gid=mark, **look)
     elif mark != "curve":

@@ -1,7 +1,6 @@
 """Energy distances between two sets of runs: of their predictors in L2, or of their FEM."""
 
 import json
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -32,7 +31,7 @@ def compare_steps(
     """`steps` yields, at each time, both sets' runs of these ascending `seeds`.
 
     Where each seed has its own truth, runs of one seed are not independent, which would bias D
-    downwards. Then even seeds are compared with odd ones.
+    downwards. Then even seeds are compared with odd ones. Once a run has failed, D is unknown.
     """
     first, second = (
         np.isin(own, seeds[1 - side]) if paired else (own % 2 == side) | (not shared_truths)
@@ -44,12 +43,17 @@ def compare_steps(
         undefined = Resampled(blank, blank[None], 0)
         return EnergyPath(undefined, undefined, blank, undefined if paired else None)
 
+    is_known: list[bool] = []
+
     def distances() -> Iterator[Distances]:
         for left, right in steps:
             pooled = np.concatenate([left[first], right[second]], dtype=float)
+            is_known.append(bool(np.isfinite(left).all() and np.isfinite(right).all()))
+            pooled = pooled if is_known[-1] else np.ones_like(pooled)
             yield OfFunctions(inner_products(pooled)) if inner_products else OfNumbers(pooled)
 
-    return energy_path(distances(), *sizes, paired=paired, permutations=permutations, stream=stream)
+    path = energy_path(distances(), *sizes, paired=paired, permutations=permutations, stream=stream)
+    return path if all(is_known) else path.only_where(np.array(is_known))
 
 
 def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") -> xr.Dataset:
@@ -64,9 +68,10 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     pairs, and the attribute `statistic` says so. They have no permutation test, so `p_value` is
     NaN, and `squared_gap` is the partners' mean squared distance.
 
-    Failed runs are left out, with a warning.
+    From the time at which a run has failed, all of these are NaN: the survivors alone could look
+    like a sound method. Runs with an indefinite corrected loss never train, and are left out.
     """
-    first, second = (_finished(runs, on) for runs in (first, second))
+    first, second = (_trained(runs, on) for runs in (first, second))
     if first.time.shape != second.time.shape or not np.allclose(first.time, second.time, atol=0):
         raise UserError(
             "the two sets were recorded at different times: give both the same `time`. Each step "
@@ -78,7 +83,7 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     geometry = None
     if on == "coefficients":
         left, right, geometry = _unpadded(left), _unpadded(right), _geometry(first, second)
-    require_finite(on, left, right)
+    require_finite(on, left[:, first.status == "ok"], right[:, second.status == "ok"])
 
     paired = _are_paired(first, second)
     path = compare_steps(
@@ -104,7 +109,7 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     )
 
 
-def _finished(runs: xr.Dataset, on: str) -> xr.Dataset:
+def _trained(runs: xr.Dataset, on: str) -> xr.Dataset:
     if on == "coefficients" and isinstance(runs, xr.Dataset) and on not in runs:
         raise UserError(
             "the runs have no 'coefficients': simulate with save=['coefficients'], and `load` with "
@@ -124,9 +129,9 @@ def _finished(runs: xr.Dataset, on: str) -> xr.Dataset:
     if not runs.get_index("seed").is_unique:
         raise UserError("a seed occurs twice in one set: simulate more runs at once instead")
     runs = runs.sortby("seed")
-    if failed := int((runs.status != "ok").sum()):
-        warnings.warn(f"{failed} failed or absent runs are left out", stacklevel=4)
-    return runs.isel(seed=runs.status.values == "ok")
+    if (runs.status == "absent").any():
+        raise UserError("some of these runs are absent: they lie outside the grid, or are not made")
+    return runs.isel(seed=runs.status.values != "indefinite")
 
 
 def _unpadded(coefficients: Array) -> Array:
@@ -149,7 +154,7 @@ def _are_paired(first: xr.Dataset, second: xr.Dataset) -> bool:
     if first.attrs.get("coupled") or second.attrs.get("coupled"):
         return True
     # Two points of a sweep, or two trainers, share their draws.
-    return agree("loss") and not first.random_truth
+    return agree("loss")
 
 
 def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:

@@ -62,6 +62,16 @@ class EnergyPath(NamedTuple):
     p_value: Array  # of a permutation test at each time, adjusted for testing at all times
     squared_gap: Resampled | None = None  # E‖X_i − Y_i‖², of paired runs
 
+    def only_where(self, is_known: Array) -> "EnergyPath":
+        """NaN at the other times."""
+        blank = np.where(is_known, 0, np.nan)
+
+        def masked(each: Resampled) -> Resampled:
+            return Resampled(each.value + blank, each.replicates + blank, each.runs)
+
+        gap = self.squared_gap and masked(self.squared_gap)
+        return EnergyPath(masked(self.distance), masked(self.scale_free), self.p_value + blank, gap)
+
 
 def counts_of(runs: int, rng: np.random.Generator) -> Array:
     """The sample itself, followed by its resamples. Each has at least two different runs."""

@@ -1,4 +1,7 @@
-"""Estimates with 95% intervals. Runs lie along the last axis, and a NaN run spoils its estimate."""
+"""Estimates with 95% intervals. Runs lie along the last axis, and none is ever left out.
+
+A failed run is infinite or NaN. A median survives the first, and any other estimate is unknown.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -37,12 +40,6 @@ class Estimate(NamedTuple):
         return Estimate(
             self.value / divisor, self.low / divisor, self.high / divisor, self.decisive
         )
-
-
-def complete(values: Array) -> Array:
-    """Without the seeds that failed anywhere. For drawing only: claims must see the NaNs."""
-    kept = ~np.isnan(values).any(axis=tuple(range(values.ndim - 1)))
-    return values[..., kept] if kept.any() else values
 
 
 def fixed_generator() -> np.random.Generator:
@@ -155,6 +152,7 @@ def mean(values: Array) -> Estimate:
         student = stdtrit(runs - 1, 0.975) / np.sqrt(runs - 1)
         down = np.maximum(np.quantile(scores, 0.975, axis=-1), student)
         up = np.maximum(-np.quantile(scores, 0.025, axis=-1), student)
+        centre = np.where(np.isfinite(centre), centre, np.nan)[()]
     return Estimate(centre, centre - down * spread, centre + up * spread, runs >= MIN_RUNS)
 
 

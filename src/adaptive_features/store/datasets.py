@@ -161,9 +161,7 @@ def simulate(
     if reasons:
         causes = "; ".join(f"{count} {reason}" for reason, count in reasons.items())
         total = runs * len(blocks)
-        warnings.warn(
-            f"{reasons.total()} of {total} runs failed, and are NaN: {causes}", stacklevel=2
-        )
+        warnings.warn(f"{reasons.total()} of {total} runs failed: {causes}", stacklevel=2)
     single = [axis for axis, given in (("loss", loss), ("n", n)) if np.ndim(given) == 0]
     grid: dict[str, list[Any]] = {"loss": losses, "n": sizes, **sweep.axes}
     return assemble(blocks, grid, runs).squeeze(single)

@@ -61,16 +61,25 @@ class Runs:
     def label(self) -> str:
         return equation("n", self.n)
 
+    @property
+    def counted(self) -> Array:
+        """The runs in every estimate. An indefinite loss is rejected before any training."""
+        return self["status"] != "indefinite"
+
     def curves(self, name: str) -> Array:
-        """The finished runs, along the last axis, as the estimators take them."""
+        """The runs along the last axis, as the estimators take them. Failed ones stay in."""
+        return self[name][self.counted].T
+
+    def of_teachers(self, name: str) -> Array:
+        """A variable of the truth, with the runs along the last axis. A failed run has none."""
         return self[name][self.finished].T
 
     def coefficient_steps(self) -> Iterator[Array]:
-        """The finished runs' predictors at each time."""
-        finished = self.finished  # reading this also verifies the files
+        """The counted runs' predictors at each time."""
+        counted = self.counted  # reading this also verifies the files
         root = self.series.experiment.store.root
         for step in coefficient_steps([root / file["path"] for file in self.files]):
-            yield step[finished].astype(float)
+            yield step[counted].astype(float)
 
 
 class Series:
@@ -100,7 +109,7 @@ class Series:
         return join(self.experiment.title, self.label(*without))
 
     def stack(self, name: str, step: int | None = None) -> Array:
-        """A variable at one step, of the shape (n, runs). Failed runs are NaN."""
+        """A variable at one step, of the shape (n, runs)."""
         return np.array([runs[name] if step is None else runs[name][:, step] for runs in self.runs])
 
     @property

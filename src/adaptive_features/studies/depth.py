@@ -74,8 +74,8 @@ def _add_path(findings: Findings, series: Series) -> None:
     stairs = np.array([_staircase(each) for each in series.runs])[:, None]
     fem = series.stack("fem")
     constants = (fem / stairs).max(axis=-1)
-    bound = estimates.complete(constants[-1]).mean() * _staircase(runs, halvings=True)
-    shown = bound < 3 * estimates.complete(runs["fem"][:, 0]).mean()
+    bound = constants[-1].mean() * _staircase(runs, halvings=True)
+    shown = bound < 3 * runs["fem"][:, 0].mean()
     panel.add(runs.time[shown], bound[shown], label, "staircase (32)")
     findings.claim(
         "staircase",

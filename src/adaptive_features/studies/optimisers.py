@@ -22,7 +22,7 @@ STUDY = Study(
     "Our question: does FEM still fall under real optimisers? The upper panels show its median "
     "along training at the largest n, beside the gradient flow. The lower ones show, against the "
     "step size, its final value over the first, and its final slope against n. Look for the step "
-    "at which a method leaves the flow's line. A run that diverges counts as an infinite FEM.",
+    "at which a method leaves the flow's line. From its failure on, a run has an infinite FEM.",
     roles={"experiments": Role(losses=("empirical",))},
     columns=4,
     main={"falls": "FEM falls under steps too", "keeps_rate": "Steps keep the flow's rate"},
@@ -36,7 +36,6 @@ STUDY = Study(
 def analyse(findings: Findings, experiments: list[Experiment]) -> None:
     name: str
     label: str
-    findings.failed_runs_are = "counted as infinite"
     problems: dict[str, list[Series]] = {}
     for series in all_series(experiments, "empirical"):
         name = join(series.experiment.model_name.replace("_", " "), series.label(*TRAINING_KEYS))
@@ -67,32 +66,23 @@ def _setting(series: Series, key: str) -> float | None:
     return series.point.get(key, training.get(key.removesuffix("_size"))) if has_it else None
 
 
-def _fem(series: Series) -> Array:
-    """Of the shape (n, runs, times)."""
-    return np.where(
-        (series.stack("stop_reason") == "diverged")[..., None], np.inf, series.stack("fem")
-    )
-
-
 def _gain(fem: Array) -> Array:
     return np.where(np.isposinf(fem[..., -1]), np.inf, fem[..., -1] / fem[..., 0])
 
 
 def _add_path(panel: Panel, series: Series, label: str, line: str = "steps") -> None:
     runs = series.runs[-1]
-    median = estimates.median(_fem(series)[-1].T)
+    median = estimates.median(series.stack("fem")[-1].T)
     panel.add(runs.time, median, label, line, origin=runs)
-    if np.isposinf(median.value[-1]):
-        panel.add(runs.time[-1], np.nan, label, "most runs diverge", mark="beyond")
 
 
 def _add_summary(
     findings: Findings, name: str, methods: dict[str, list[Series]], flow: Series | None
 ) -> None:
     measures = {
-        "fem_ratio": lambda series: estimates.median(_gain(_fem(series)[-1])),
+        "fem_ratio": lambda series: estimates.median(_gain(series.stack("fem")[-1])),
         "final_slope": lambda series: estimates.exponent(
-            series.n, _fem(series)[..., -1], np.median
+            series.n, series.stack("fem")[..., -1], np.median
         ),
     }
     for y_name, measure in measures.items():
@@ -102,8 +92,6 @@ def _add_summary(
                 steps = np.array([_setting(series, "step_size") for series in sweep])
                 found, origins = stacked(map(measure, sweep)), [tuple(each.runs) for each in sweep]
                 panel.add(steps, found, label, mark="points", origin=origins)
-                for step in steps[~np.isfinite(found.value)]:
-                    panel.add(step, np.nan, label, "most runs diverge", mark="beyond")
         if flow:
             panel.add(
                 np.nan,
@@ -126,7 +114,7 @@ def _keeps_rate(n: Array, flow: Array, final: Array) -> Judgement:
 
 
 def _claims(findings: Findings, series: Series, flow: Series | None) -> None:
-    fem = _fem(series)
+    fem = series.stack("fem")
     findings.claim(
         "falls",
         "Ours",

@@ -100,7 +100,7 @@ def _predictor(sigma: float) -> Predictor:
         spectra = runs["teacher_spectrum"][runs.finished]
         each = [of_teacher(tuple(row)).predict(runs.series.model.r, n) for row in spectra]
         risk, applies = map(np.array, zip(*each, strict=True))
-        return Prediction(risk / runs.curves("teacher_variance")[:, None], applies)
+        return Prediction(risk / runs.of_teachers("teacher_variance")[:, None], applies)
 
     return predict
 
@@ -127,14 +127,14 @@ def _add_prediction(
     for line, part in parts.items():
         if part.sum() > 1:  # a lone point would be drawn as a dot, like a measurement
             panel.add(n[part], risk[part], label, line)
-    plateau = float(np.mean(runs.curves("plateau") / runs.curves("teacher_variance")))
+    plateau = float(np.mean(runs.of_teachers("plateau") / runs.of_teachers("teacher_variance")))
     if has_plateau(runs.series) and plateau > FLOOR:
         panel.level(plateau, label, "plateau")
 
 
 def _add_measurements(panel: Panel, curve: list[Runs], label: str) -> None:
     for runs in curve:
-        risks = _final_risks(runs) if runs.finished.any() else np.array([np.nan])
+        risks = _final_risks(runs)
         if risks.mean() < FLOOR:
             line, value = "below 10⁻⁵", {"value_name": "relative_risk", "value": risks.mean()}
             panel.add(runs.n, np.nan, label, line, mark="below", origin=runs, **value)
@@ -148,7 +148,7 @@ def _remark_on_accuracy(findings: Findings, every: list[Runs], predict: Predicto
     ratios: list[float] = []
     for runs in (each for each in every if has_plateau(each.series) and each.finished.any()):
         risk, applies = (each[:, 0] for each in predict(runs, np.array([float(runs.n)])))
-        ratios.extend((_final_risks(runs) / risk)[applies])
+        ratios.extend((_final_risks(runs)[runs.finished] / risk)[applies])
     if ratios:
         findings.remarks.append(
             f"In the {len(ratios)} runs with r < m* where it applies, trained over predicted risk "

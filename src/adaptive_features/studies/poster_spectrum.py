@@ -29,7 +29,7 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
         panel = findings.panel(title, "index", "eigenvalue")
         for series in sweep:
             runs, rank = series.runs[0], min(series.model.d, series.model.m_star)
-            spectrum = estimates.mean(runs.curves("teacher_spectrum")[:rank])
+            spectrum = estimates.mean(runs.of_teachers("teacher_spectrum")[:rank])
             label = equation("phi", series.model.phi)
             panel.add(np.arange(1, rank + 1), spectrum, label, origin=runs)
         findings.remarks.append(f"{title}, with {len(runs.finished)} teachers for each φ.")

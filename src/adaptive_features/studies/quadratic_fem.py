@@ -23,7 +23,7 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
             curves.add_mean(panel, runs, "fem", runs.label, "FEM")
             curves.add_mean(panel, runs, "risk", runs.label, "risk")
         runs = series.runs[-1]
-        panel.level(estimates.complete(runs["plateau"]).mean(), "", "plateau of (2)")
+        panel.level(runs.of_teachers("plateau").mean(), "", "plateau of (2)")
         findings.claim(
             "fem_falls",
             "Ours",

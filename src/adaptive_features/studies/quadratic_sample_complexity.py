@@ -87,21 +87,18 @@ def _draw(findings: Findings, series: Series) -> None:
     whole = findings.panel(title, "n_linear", "relative_risk")
     for runs, values in zip(series.runs, risk, strict=True):
         if runs.n <= max(SHOWN * model.hard_threshold, n[0]):
-            whole.add(
-                runs.n, estimates.mean(values[runs.finished]), label, mark="dots", origin=runs
-            )
+            whole.add(runs.n, estimates.mean(values), label, mark="dots", origin=runs)
     if (inside := _window(series)).sum() > 1:
         dense = np.linspace(n[inside][0], n[n <= SHOWN * model.hard_threshold][-1], 40)
-        kept = estimates.complete(np.vstack([risk, plateau]))
-        fitted = _fitted(series, kept[:-1], kept[-1], dense)
+        fitted = _fitted(series, risk, plateau, dense)
         visible = fitted > np.nanmin(risk) / 10
         whole.add(dense[visible], fitted[visible], label, "fit of (3)")
     if has_plateau(series):
-        whole.level(estimates.complete(plateau).mean(), label, "plateau of (2)")
+        whole.level(plateau.mean(), label, "plateau of (2)")
 
     above, last = findings.panel(title, "n", "relative_excess"), series.runs[-1]
     above.against_n(series, relative_excess(series), estimates.mean, label, "mean", "points")
-    tail = estimates.complete(last["tail_constant"] / last["teacher_variance"]).mean()
+    tail = (last["tail_constant"] / last["teacher_variance"]).mean()
     if tail > 0:
         beyond = n[n >= model.hard_threshold]
         above.add(beyond, tail / beyond, label, "predicted 1/n tail")

@@ -101,13 +101,13 @@ def _add_plateau(findings: Findings, sweep: list[Series]) -> None:
     origins = [series.runs[-1] for series in sweep]
     panel.add(
         ranks,
-        estimates.mean(estimates.complete(reached)),
+        estimates.mean(reached),
         label,
         "trained",
         mark="dots",
         origin=origins,
     )
-    panel.add(ranks, estimates.complete(predicted).mean(axis=1), label, "equation (2)")
+    panel.add(ranks, predicted.mean(axis=1), label, "equation (2)")
     settled = all(
         np.isin(runs["stop_reason"], ("stationary", "converged")).all() for runs in origins
     )
@@ -135,9 +135,7 @@ def _add_samples(
     panel: Panel, sweep: list[Series], key: str, targets: list[float], label: str
 ) -> None:
     found = [
-        estimate_samples(
-            series.n, estimates.complete(relative_risk(series)), relative_plateau(series), target
-        )
+        estimate_samples(series.n, relative_risk(series), relative_plateau(series), target)
         for series, target in zip(sweep, targets, strict=True)
     ]
     x = [getattr(series.model, key) for series in sweep]
@@ -162,7 +160,7 @@ def _add_compression(findings: Findings, sweep: list[Series]) -> None:
             risks = [series.stack("risk", -1), full.stack(name, series.model.r - 1)]
             ratio = estimates.bootstrap(
                 lambda v: v[..., 0, :, :].mean(axis=-1) / v[..., 1, :, :].mean(axis=-1),
-                estimates.complete(np.array(risks) / full.stack("teacher_variance")),
+                np.array(risks) / full.stack("teacher_variance"),
             )
             origins = list(zip(series.runs, full.runs, strict=True))
             panel.add(

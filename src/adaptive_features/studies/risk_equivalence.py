@@ -56,8 +56,7 @@ def _add_ratio(findings: Findings, sequence: Series, empirical: Series) -> None:
     for word, summary in (("mean", np.mean), ("median", np.median)):
         ratio = partial(estimates.bootstrap, partial(_ratio, summary), paired=paired)
         each = [
-            ratio(*estimates.complete(np.array(pair)))
-            for pair in zip(empirical_risks, sequence_risks, strict=True)
+            ratio(*np.array(pair)) for pair in zip(empirical_risks, sequence_risks, strict=True)
         ]
         panel = findings.panel(f"ratio of {word}s", "n", "risk_ratio")
         panel.add(sequence.n, stacked(each), name, mark="points", origin=origins)

@@ -70,7 +70,7 @@ def _add_best_time(findings: Findings, series: Series, title: str, name: str, la
                 step + (rng.uniform(-1, 1, step.shape) if rng else 0), range(len(c)), c
             )
 
-        each.append(estimates.bootstrap(best, estimates.complete(runs[name].T), crossing=True))
+        each.append(estimates.bootstrap(best, runs[name].T, crossing=True))
         if each[-1].value == c[-1]:
             panel.add(runs.n, np.nan, label, "still falling at the end", mark="beyond")
     panel.add(series.n, stacked(each), label, mark="points", origin=series.runs)

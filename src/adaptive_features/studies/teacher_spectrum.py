@@ -31,7 +31,7 @@ def analyse(findings: Findings, experiments: list[Experiment]) -> None:
         index = np.arange(1, rank + 1)
         for series in sweep:
             runs, label = series.runs[0], equation("phi", series.model.phi)
-            spectrum = runs.curves("teacher_spectrum")[:rank]
+            spectrum = runs.of_teachers("teacher_spectrum")[:rank]
             shares = np.cumsum(spectrum, axis=0) / spectrum.sum(axis=0)
             panel = findings.panel(title, "index", "trace_share")
             panel.add(index, estimates.mean(shares), label, origin=runs)

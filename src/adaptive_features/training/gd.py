@@ -14,6 +14,9 @@ class GradientDescent(Stepping):
     method: ClassVar[str] = "gd"
     momentum: float = Field(0, ge=0, lt=1, description="share of the last direction that is kept")
 
+    def flow_time(self, time: float) -> float:
+        return time / (1 - self.momentum)
+
     def direction(self, gradient: Array, memory: Array, count: int) -> Array:
         if not self.momentum:
             return gradient

@@ -53,9 +53,9 @@ class LimitedMemoryBFGS(Penalised):
         done = len(losses) - 1
         states[times > done] = problem.to_state(found.x)
         if not (np.isfinite(states).all() and np.isfinite(found.fun)):
-            return Path(states, "failed", "diverged")
+            return Path(states[times <= done], "failed", "diverged")
         if done == 0 and np.any(found.jac):  # the first line search failed
-            return Path(states, "failed", "stalled")
+            return Path(states[times <= done], "failed", "stalled")
         return Path(states) if done >= times[-1] else Path(states, "ok", "converged", done)
 
 

@@ -49,7 +49,7 @@ class ScaledLBFGS(Iterative):
         states, factor, losses = np.tile(problem.start, (len(times), 1)), problem.factor(), []
         for done, loss in enumerate(_iterate(factor)):
             if not np.isfinite(loss):
-                return Path(states, "failed", "diverged")
+                return Path(states[times < done], "failed", "diverged")
             losses.append(loss)
             if has_levelled_off(losses, tolerance, min(problem.fitted, FITTED)):
                 break

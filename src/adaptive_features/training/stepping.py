@@ -117,7 +117,7 @@ class Stepping(Penalised):
             parameters = advance(block, first, last)
             due = done in checks or done == wanted[-1] or not np.isfinite(parameters).all()
             if due and not np.linalg.norm(problem.gradient(parameters)) <= limit:
-                return Path(states, "failed", "diverged")
+                return Path(states[wanted < done], "failed", "diverged")
             states[wanted == done] = problem.to_state(parameters)
             if done in checks and (reason := problem.reason_to_stop(problem.to_state(parameters))):
                 states[wanted > done] = problem.to_state(parameters)

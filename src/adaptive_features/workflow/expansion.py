@@ -5,7 +5,7 @@ For a user's file this runs in a child process, and all that it finds is plain d
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, get_args, get_origin
 
@@ -188,8 +188,9 @@ class Expansion:
                     # The empirical run is the same with a partner or without, so it has one file.
                     coupled = settings.coupled and not (loss == "empirical" and model.can_couple)
                     time, save = self._time(model, n, trainer), tuple(sorted(settings.save))
-                    run = model.noisier(n) if self.request.is_control else model
-                    cell = Cell(run, loss, n, time, *shared, save, coupled, trainer)
+                    cell = Cell(model, loss, n, time, *shared, save, coupled, trainer)
+                    if self.request.is_control:
+                        cell = replace(cell, model=cell.model.noisier(n))
                     found.append(({"loss": loss, "n": n} | point | at, cell))
         if not found:
             raise UserError(f"{self.where}.n_window: no n lies in the window")

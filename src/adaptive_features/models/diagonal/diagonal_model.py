@@ -4,13 +4,18 @@ import math
 
 import numpy as np
 from pydantic import Field
+from scipy.special import erfc
 
+from adaptive_features.core.arrays import Array
 from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.diagonal.compiled_flow import compile_closed_form
 from adaptive_features.models.diagonal.flow import DiagonalFlow
 from adaptive_features.models.diagonal.regression import CosineModel
+
+FEW = 0.3  # null coordinates, whose learned noise a truncation may miss
+_OCTAVES, _INDICES = 2.0 ** np.arange(9, 51), 2.0 ** np.arange(0, 50, 0.25)
 
 
 class Diagonal(CosineModel):
@@ -34,18 +39,31 @@ class Diagonal(CosineModel):
         At small n, noise reaches further than the signals.
         """
         signals = round(n ** (self.q / (self.p + 1)) / 4)
-        noise = next((j for j in (512, 1024, 2048) if self._noise_learned_near(j, n) < 0.3), 4096)
-        return max(signals, noise)
+        drive = self.c * math.sqrt(n / math.log(max(n, 2)))
+        is_enough = self._noise_learned_near(_OCTAVES[:3], n, drive) < FEW
+        return max(signals, _OCTAVES[:3][is_enough].min(initial=4096))
 
-    def _noise_learned_near(self, index: int, n: int) -> float:
-        """Roughly what the null coordinates from `index` on add to the risk at t*, in σ²/n.
+    def signal_reach(self, n: int) -> float:
+        """A signal is under way once it has grown by the root of the factor that it needs."""
+        sizes = _INDICES ** (-(self.p + 1) / (2 * self.q))
+        return _INDICES[sizes * self._drive(n) > self._growth(_INDICES, n) / 2].max(initial=0)
 
-        A noise of ξ standard deviations grows β by the factor exp(cσξ/√log n), and it is learned
-        once β has come from √λ to about b0.
-        """
-        growth = math.log(4 * self.initial_b(n)) + self.gamma / 2 * math.log(index)
-        least = growth * math.sqrt(math.log(max(n, 2))) / (self.c * max(self.sigma, 1e-9))
-        return index * math.erfc(least / math.sqrt(2)) * max(least, 1) ** 2
+    def noise_reach(self, n: int) -> float:
+        is_noisy = self._noise_learned_near(_OCTAVES, n, self._drive(n)) >= FEW
+        return 2 * _OCTAVES[is_noisy].max(initial=0)
+
+    def _drive(self, n: int) -> float:
+        """A coordinate with the observation z grows by the factor exp(drive·|z|)."""
+        return self._flow_time * self.initial_b(n) ** self.depth
+
+    def _growth(self, indices: Array, n: int) -> Array:
+        """The log of the factor that it needs: β must come from √λ to about b0."""
+        return math.log(4 * self.initial_b(n)) + self.gamma / 2 * np.log(indices)
+
+    def _noise_learned_near(self, indices: Array, n: int, drive: float) -> Array:
+        """Roughly what the null coordinates from each index on add to the risk, in σ²/n."""
+        least = self._growth(indices, n) * math.sqrt(n) / max(drive * self.sigma, 1e-9)  # of |ξ|
+        return indices * erfc(least / math.sqrt(2)) * np.maximum(least, 1) ** 2
 
     def flow(self, loss: str, n: int, streams: Streams) -> Problem:
         return DiagonalFlow(*self.observe(loss, n, streams), self.depth, self.initial_b(n))

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
@@ -30,6 +30,10 @@ from adaptive_features.models.diagonal.objectives import (
 
 SEPARABLE_LOSSES = ("population", "sequence")
 LONG_TRUNCATION = 20_000  # beyond it, `tail: auto` samples the tail where it can
+MAX_DERIVED = 2_000_000  # coordinates that a long time may add
+UNLEARNED = 0.1  # the most of t·λ_j beyond the truncation
+# Once n samples are fitted nothing moves, so training on them reaches only so many times n.
+REACH_PER_SAMPLE = 16
 
 
 class CosineModel(Model):
@@ -39,11 +43,13 @@ class CosineModel(Model):
     p: float = Field(2, ge=0.1, le=20, description="smoothness: signal ℓ is ℓ^−(p+1)/2")
     q: float = Field(3, ge=1, le=8, description="misalignment: signal ℓ sits at index ℓ^q")
     gamma: float = Field(2, gt=1, le=10, description="decay of the weights λ_j = j^−γ")
-    J: int | None = Field(None, ge=2, description="truncation; unset: derived from p, q and n")
+    J: int | None = Field(None, ge=2, description="truncation; unset: derived from the run")
     cut_truth: bool = Field(False, description="the truth has no signal beyond J")
     tail: Literal["auto", "dropped", "sampled"] = Field(
         "auto", description="coordinates beyond J; auto samples them where J would pass 20,000"
     )
+
+    _flow_time: float = PrivateAttr(0)  # how long the run trains
 
     # ---- The truth
 
@@ -70,9 +76,27 @@ class CosineModel(Model):
 
     # ---- The truncation
 
+    def until(self, flow_time: float) -> Self:
+        timed = self.model_copy()
+        # Without such a time no truncation is right, and `check_time` asks for one.
+        timed._flow_time = flow_time if math.isfinite(flow_time) else 0
+        return timed
+
     def reach(self, n: int) -> float:
-        """How far out training can move a coordinate."""
+        """How far out training moves the coordinates by the default time."""
         return 0.0
+
+    def signal_reach(self, n: int) -> float:
+        """The index of the last signal that this run can begin to learn."""
+        return (self._flow_time / UNLEARNED) ** (1 / self.gamma)
+
+    def noise_reach(self, n: int) -> float:
+        """The same for the noise of the sequence loss."""
+        return self.signal_reach(n)
+
+    def far_signals(self, n: int) -> int:
+        """How many a sampled tail simulates."""
+        return max(self.detectable_signals(n), int(self.signal_reach(n) ** (1 / self.q)))
 
     def _least_truncation(self, n: int, *, sampled: bool) -> int:
         kept, fem = self.initial_optimum(n)
@@ -81,28 +105,55 @@ class CosineModel(Model):
         # FEM/ε² features at most are worth keeping. Leave room for thrice as many.
         return math.ceil(3 * fem / self.noise_level(n))
 
-    def _whole_truncation(self, n: int) -> int:
-        return max(512, math.ceil(self.reach(n)), self._least_truncation(n, sampled=False))
+    def _whole_truncation(self, loss: str, n: int) -> int:
+        """The J for a dropped tail. Where it is affordable, both noisy losses get the same."""
+        usual = max(512, math.ceil(self.reach(n)), self._least_truncation(n, sampled=False))
+        if self.cut_truth:
+            return usual
+        noise = 0 if loss == "population" else self.noise_reach(n)
+        needed = max(self.signal_reach(n), noise)
+        if loss == "empirical" and needed > LONG_TRUNCATION:
+            needed = min(needed, REACH_PER_SAMPLE * n)
+        return max(usual, math.ceil(needed))
 
     def samples_tail(self, loss: str, n: int) -> bool:
         if self.tail != "auto":
             return self.tail == "sampled"
         free_to_choose = loss in SEPARABLE_LOSSES and self.J is None and not self.cut_truth
-        return free_to_choose and self._whole_truncation(n) > LONG_TRUNCATION
+        return free_to_choose and self._whole_truncation(loss, n) > LONG_TRUNCATION
 
     def truncation(self, loss: str, n: int) -> int:
         if self.J is not None:
             return self.J
         if self.samples_tail(loss, n):
             return max(2048, self._least_truncation(n, sampled=True))
-        return self._whole_truncation(n)
+        return self._whole_truncation(loss, n)
+
+    def check_time(self, loss: str, n: int, flow_time: float) -> None:
+        if self.J is None and not math.isfinite(flow_time):
+            raise UserError(
+                "this `training.method` fits every coordinate, so the result would be set by the "
+                "truncation: choose `J`, and `cut_truth: true` for a model that is simply finite"
+            )
+        if self.J is None and loss == "corrected":
+            raise UserError(
+                "the corrected loss has a minimum only for J far below n: choose `J`, and "
+                "`cut_truth: true`"
+            )
+        size = self.far_signals(n) if self.samples_tail(loss, n) else self.truncation(loss, n)
+        if self.J is None and size > max(MAX_DERIVED, self.until(0).truncation(loss, n)):
+            raise UserError(
+                f"by t={flow_time:g} training reaches more than {MAX_DERIVED:,} coordinates: lower "
+                "`time.stop`, or choose `J` and `cut_truth: true` for a model that is simply finite"
+            )
 
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         sampled = self.samples_tail(loss, n)
         if sampled and (loss not in SEPARABLE_LOSSES or self.cut_truth or save):
             raise UserError(
-                "a sampled tail needs the population or sequence loss, the whole truth and "
-                "nothing under `save`: set `tail: dropped`"
+                "a sampled tail, which a large n or a long time calls for, needs the population or "
+                "sequence loss, the whole truth and nothing under `save`: lower `time.stop`, set "
+                "`tail: dropped`, or choose `J` and `cut_truth: true`"
             )
         least = self._least_truncation(n, sampled=sampled)
         if not self.cut_truth and self.truncation(loss, n) < least:
@@ -114,7 +165,7 @@ class CosineModel(Model):
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         size = self.truncation(loss, n)
         if self.samples_tail(loss, n):
-            size += far_nulls.MAX_COUNT + self.detectable_signals(n)
+            size += far_nulls.MAX_COUNT + self.far_signals(n)
         seconds, memory = 1e-3 + 4e-8 * steps * size, 100 * steps * size
         if loss == "empirical":
             seconds, memory = seconds + 3e-3 + 2.5e-5 * size + 8e-7 * n, memory + 600 * n
@@ -136,7 +187,8 @@ class CosineModel(Model):
         if self.samples_tail(loss, n) or loss == "corrected":
             raise UserError(
                 "`training.method` must be flow under the corrected loss, which may have no "
-                "minimum, and with a sampled tail, whose bounds hold for the flow alone"
+                "minimum, and with a sampled tail, whose bounds hold for the flow alone. For "
+                "steps, lower `time.stop`, or choose `J` and `cut_truth: true`"
             )
 
     def noisier(self, n: int) -> Self:
@@ -213,7 +265,7 @@ class CosineModel(Model):
         self, near: Coordinates, z: Array, noise_scale: float, n: int, streams: Streams
     ) -> tuple[Coordinates, Objective]:
         inside = self.signals_within(len(z))
-        count = max(inside, self.detectable_signals(n))
+        count = max(inside, self.far_signals(n))
         indices, sizes = (values[inside:] for values in self.signals(count))
         far_z = sequence_objective(sizes, noise_scale, streams.data("far signals")).z
         nulls = far_nulls.draw_far_nulls(len(z), streams.data("far nulls"))

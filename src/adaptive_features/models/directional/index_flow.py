@@ -127,7 +127,9 @@ class IndexFlow(Problem):
         reduced = self._within(span, frame)
         path = reduced._integrate(times, tolerance, tolerance * 1e-5, stop=reduced._has_converged)
         frames = path.states[:, size:].reshape(-1, span.shape[1]) @ span.T
-        states = np.concatenate([path.states[:, :size], frames.reshape(len(times), -1)], axis=1)
+        states = np.concatenate(
+            [path.states[:, :size], frames.reshape(len(path.states), -1)], axis=1
+        )
         return replace(path, states=states)
 
     def _has_converged(self, state: Array) -> str | None:

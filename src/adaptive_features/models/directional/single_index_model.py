@@ -131,6 +131,13 @@ class SingleIndex(IndexModel):
             products += np.outer(term, term)
         return products
 
+    def check_time(self, loss: str, n: int, flow_time: float) -> None:
+        if self.infinite_link and math.exp(-self.gamma * (self.degree + 1)) * flow_time > 0.1:
+            raise UserError(
+                f"with `infinite_link`, the terms beyond degree={self.degree} do not train, but in "
+                "this run they would: raise `degree` or `gamma`, or stop the flow earlier"
+            )
+
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         super().check(loss, n, save)
         if self.infinite_link and loss == "empirical":

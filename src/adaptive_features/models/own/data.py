@@ -1,11 +1,12 @@
-"""A user's data set: the root seed holds out the reference, and each run draws from the rest."""
+"""A user's data set: each seed holds out a reference, and draws from the rest."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Collection, Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from adaptive_features.core.arrays import Array, as_array, real_array
 from adaptive_features.core.errors import UserError, brief, describe_failure
@@ -14,6 +15,7 @@ from adaptive_features.core.model import Model
 from adaptive_features.core.quantities import RECORDED
 from adaptive_features.core.streams import Streams
 
+REFERENCE = 4096
 TAKEN_NAMES = {
     *RECORDED,
     "loss",
@@ -33,9 +35,38 @@ class Examples(NamedTuple):
 
 
 class OwnModel(Model):
-    N: int = Field(
-        4096, ge=2, le=10_000_000, description="reference inputs; held out of a data set"
+    N: int | None = Field(
+        None,
+        ge=2,
+        le=10_000_000,
+        description="reference inputs; unset: 4096 held out of a data set, else at least as many",
     )
+    sigma: float | None = Field(  # type: ignore[assignment]
+        None,
+        ge=0,
+        le=1e6,
+        description="deviation of the label noise; unset: 1, or derived from a data set",
+    )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        cls.random_truth = cls.has_dataset()  # each seed holds out its own reference
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_its_kind(cls, given: Any) -> Any:
+        name, value = ("N", REFERENCE) if cls.has_dataset() else ("sigma", 1)
+        if isinstance(given, dict) and given.get(name, cls.model_fields[name].default) is None:
+            return given | {name: value}
+        return given
+
+    def noise_level(self, n: int) -> float:
+        """NaN on a data set without `sigma` or `eps2`. FEM then derives it."""
+        return math.nan if self.sigma is None and self.eps2 is None else super().noise_level(n)
+
+    @property
+    def held_out(self) -> int:
+        return self.N or REFERENCE
 
     def dataset(self) -> tuple[Any, Any]:
         """All inputs, and their labels of the shape (count,) or (count, outputs)."""
@@ -91,26 +122,37 @@ def check_parameters(model: OwnModel) -> None:
             )
 
 
-def check_sizes(model: OwnModel, n: int) -> None:
-    count = len(examples(model).y)
-    if model.N < 4:
-        raise UserError(f"N={model.N} is too small: the reference of a data set is split in two")
-    if count <= model.N:
+def check_sizes(model: OwnModel, n: int, save: Collection[str]) -> None:
+    if "coefficients" in save:
         raise UserError(
-            f"n={n} is too large: the data set has {count} examples, and the parameter N={model.N} "
-            f"holds them all out. Set a smaller N, such as {count // 3}."
+            "`save: [coefficients]` has no meaning on a data set: each seed holds out its own "
+            "reference, so their predictors cannot be compared. Compare on='risk' or 'fem'"
         )
-    if n + model.N > count:
+    count = len(examples(model).y)
+    if model.held_out < 4:
         raise UserError(
-            f"n={n} is too large: the data set has {count} examples, and the parameter N={model.N} "
-            f"holds some out, which leaves {count - model.N}. Lower n or N."
+            f"N={model.held_out} is too small: the reference of a data set is split in two"
+        )
+    if count <= model.held_out:
+        raise UserError(
+            f"n={n} is too large: the data set has {count} examples, and the parameter "
+            f"N={model.held_out} holds them all out. Set a smaller N, such as {count // 3}."
+        )
+    if n + model.held_out > count:
+        raise UserError(
+            f"n={n} is too large: the data set has {count} examples, and the parameter "
+            f"N={model.held_out} holds some out, which leaves {count - model.held_out}. Lower n or "
+            "N."
         )
 
 
 def split(model: OwnModel, n: int, streams: Streams) -> tuple[Examples, Examples]:
-    """One run's training examples, and the reference that all runs share. Both are copies."""
+    """One run's training examples, and its seed's reference. Both are copies.
+
+    With one reference for all seeds, their spread would leave out the error of the reference.
+    """
     x, y = examples(model)
-    held_out, rest = np.split(streams.truth().permutation(len(y)), [model.N])
+    held_out, rest = np.split(streams.reference().permutation(len(y)), [model.held_out])
     chosen = streams.data("inputs").choice(rest, n, replace=False)
     return Examples(x[chosen], y[chosen]), Examples(x[held_out], y[held_out])
 

@@ -20,9 +20,12 @@ from adaptive_features.core.errors import JAX_MISSING, UserError
 from adaptive_features.core.generators import alike_in_every_job, own_generators, seeded
 from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
+from adaptive_features.core.sampled_fem import AMPLE_ROWS
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own import data
 from adaptive_features.models.own.feature_flow import Compiled, FeatureMapFlow
+
+MOST_COMPARED = 2**14  # the n up to which the population loss shares the default reference
 
 
 def _jax() -> Any:
@@ -69,6 +72,14 @@ class FeatureMapModel(data.OwnModel):
     def features(self, theta: Any, x: Any) -> Any:
         """Φ_θ with a row for each input, written with `jax.numpy`."""
 
+    def reference_size(self, loss: str, n: int) -> int:
+        """N. By default the features explain a share k/N ≤ 1% by chance, and few draws repeat."""
+        if self.N is not None:
+            return self.N
+        # The population loss draws nothing, and follows n only to stay comparable with the others.
+        drawn = min(n, MOST_COMPARED) if loss == "population" else n
+        return max(data.REFERENCE, AMPLE_ROWS * _sizes(self)[0], 4 * drawn)
+
     def flow(self, loss: str, n: int, streams: Streams) -> Problem:
         with _jax().enable_x64():
             theta = self.initialise(streams.start(common=self.start == "common"))
@@ -77,13 +88,15 @@ class FeatureMapModel(data.OwnModel):
             flow = self._problem(theta, *reference)
             flow.x, flow.y = training
             return flow
-        x, truth = _reference(self, streams.seed)
+        count = self.reference_size(loss, n)
+        x, truth = _reference(self, streams.seed, count)
         flow = self._problem(theta, x, truth)
         noise = streams.data("noise")
+        assert self.sigma is not None
         if loss == "sequence":
-            flow.y = truth + self.sigma * math.sqrt(self.N / n) * noise.standard_normal(self.N)
+            flow.y = truth + self.sigma * math.sqrt(count / n) * noise.standard_normal(count)
         elif loss == "empirical":
-            chosen = streams.data("inputs").integers(self.N, size=n)
+            chosen = streams.data("inputs").integers(count, size=n)
             flow.x, flow.y = x[chosen], truth[chosen] + self.sigma * noise.standard_normal(n)
         return flow
 
@@ -97,24 +110,26 @@ class FeatureMapModel(data.OwnModel):
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         data.check_parameters(self)
         if self.has_dataset():
-            data.check_sizes(self, n)
-        elif loss != "population" and n > self.N:
+            data.check_sizes(self, n, save)
+        elif self.N and loss != "population" and n > self.N:
             raise UserError(f"n={n} exceeds N={self.N} reference inputs: raise N, to 4n or more")
         width, _ = _sizes(self)
-        if 10 * width > self.N and not self.has_dataset():
+        if self.N and 10 * width > self.N and not self.has_dataset():
             raise UserError(f"N={self.N} is too small for {width} features: use N ≥ {10 * width}")
 
     def gradient_cost(self, loss: str, n: int, batch: int | None) -> Cost:
         width, parameters = _sizes(self)
-        return Cost(4e-9 * width * (batch or (n if loss == "empirical" else self.N)), 0, parameters)
+        rows = n if loss == "empirical" else self.reference_size(loss, n)
+        return Cost(4e-9 * width * (batch or rows), 0, parameters)
 
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         width, parameters = _sizes(self)
-        entries = width * (n if loss == "empirical" else self.N)
+        count = self.reference_size(loss, n)
+        entries = width * (n if loss == "empirical" else count)
         outputs = data.examples(self).y[0].size if self.has_dataset() else 1
-        seconds = 0.05 + 4e-6 * entries + 2e-9 * steps * self.N * width**2
-        memory = 4e8 + 40 * self.N * width + 200 * entries + 24 * steps * (self.N + parameters)
-        return Cost(seconds, memory, self.N * outputs)
+        seconds = 0.05 + 4e-6 * entries + 2e-9 * steps * count * width**2
+        memory = 4e8 + 40 * count * width + 200 * entries + 24 * steps * (count + parameters)
+        return Cost(seconds, memory, count * outputs)
 
     @classmethod
     def clear_caches(cls) -> None:
@@ -124,9 +139,9 @@ class FeatureMapModel(data.OwnModel):
 
 
 @lru_cache(maxsize=4)
-def _reference(model: FeatureMapModel, seed: int) -> tuple[Array, Array]:
+def _reference(model: FeatureMapModel, seed: int, count: int) -> tuple[Array, Array]:
     with alike_in_every_job(Streams(seed, "", 0, 0).shared("reference"), own_generators(model)):
-        x = _draw_inputs(model, seed, model.N)
+        x = _draw_inputs(model, seed, count)
         return x, _truth(model, x)
 
 

@@ -45,7 +45,7 @@ class LoopModel(data.OwnModel):
 
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         data.check_parameters(self)
-        data.check_sizes(self, n)
+        data.check_sizes(self, n, save)
         if not inspect.isgeneratorfunction(inspect.unwrap(self.train)):
             raise UserError("`train` must `yield` a dict at each time, and not return")
 
@@ -55,8 +55,8 @@ class LoopModel(data.OwnModel):
     def cost(self, loss: str, n: int, steps: int) -> Cost:
         """A guess, since the loop is the user's."""
         x, y = data.examples(self)
-        size = self.N * y[0].size
-        return Cost(1 + 2e-5 * steps * self.N, 5e8 + 3 * x.nbytes + 24 * steps * size, size)
+        size = self.held_out * y[0].size
+        return Cost(1 + 2e-5 * steps * self.held_out, 5e8 + 3 * x.nbytes + 24 * steps * size, size)
 
 
 class Loop(Run):
@@ -101,9 +101,12 @@ class Loop(Run):
                 if reason.startswith(code.co_filename)
                 else f"{code.co_filename}, line {line}: {reason}"
             )
-        if reason and not self.seen:  # a failed run is measured at its start, for the shapes
-            self.seen.append((Spectrum(np.zeros(1), np.zeros(1)), self.reference.y, {}))
-        return Path(states, "failed", reason) if reason else Path(states)
+        if reason is None:
+            return Path(states)
+        reached = len(self.seen)
+        # A run that measured nothing still needs a start, for the shapes of what it lacks.
+        self.seen.append((Spectrum(np.zeros(1), np.zeros(1)), self.reference.y, {}))
+        return Path(states[:reached], "failed", reason)
 
     def _observe(self, yielded: Any) -> None:
         if not (isinstance(yielded, dict) and {"features", "predictions"} <= yielded.keys()):

@@ -49,7 +49,7 @@ def add_rate(
 
 def add_bound(panel: Panel, x: Array, bound: Array, first: Array, series: str, line: str) -> None:
     """A rate has no constant, so it is drawn through the median of the `first` point's runs."""
-    anchor = np.median(estimates.complete(np.atleast_1d(first)))
+    anchor = np.median(np.atleast_1d(first))
     panel.add(x, bound * anchor / bound[0], series, line)
 
 
@@ -74,7 +74,7 @@ def add_oracle_risk(
     panel: Panel, series: Series, label: str, *, name: str = "risk", mark: str = "points"
 ) -> tuple[str, Estimate, Estimate]:
     """The least mean over the recorded times. Returns its label, its values and their slope."""
-    risks = estimates.complete(np.array([runs[name].T for runs in series.runs]))
+    risks = np.array([runs[name].T for runs in series.runs])
 
     def least_mean(values: Array, axis: int = -1) -> Array:
         return values.mean(axis=axis).min(axis=-1)

@@ -30,7 +30,7 @@ def compare_runs(
     model = first.series.model
     return compare_steps(
         zip(steps_of(first, on) if steps is None else steps, steps_of(second, on), strict=True),
-        (np.flatnonzero(first.finished), np.flatnonzero(second.finished)),
+        (np.flatnonzero(first.counted), np.flatnonzero(second.counted)),
         model.inner_products if on == "coefficients" else None,
         paired=are_paired(first, second),
         shared_truths=model.random_truth,
@@ -40,11 +40,11 @@ def compare_runs(
 
 
 def compare_with_zero(runs: Runs) -> Resampled | None:
-    """D between the predictors' law and the zero function. It takes two finished runs."""
-    if (finished := int(runs.finished.sum())) < 2:
+    """D between the predictors' law and the zero function. It takes two runs."""
+    if (count := int(runs.counted.sum())) < 2:
         return None
     products = map(runs.series.model.inner_products, runs.coefficient_steps())
-    return distance_to_zero(products, finished)
+    return distance_to_zero(products, count)
 
 
 def add_path(panel: Panel, time: Array, statistic: Resampled, label: str, origin: Origin) -> None:

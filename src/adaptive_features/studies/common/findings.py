@@ -33,7 +33,6 @@ class Findings:
         self.rows: list[Json] = []
         self.claims: list[Json] = []
         self._used: set[Runs] = set()
-        self.failed_runs_are = "left out"
         self.remarks: list[str] = []  # sentences for the line below the figure
 
     def panel(self, title: str, x_name: str, y_name: str) -> "Panel":
@@ -108,7 +107,11 @@ class Findings:
             raise UserError("these experiments hold nothing that this kind of figure draws")
         counts = _count(self._used)
         note = "{runs:,} runs: {stuck:,} stuck (kept), {failed:,} failed".format(**counts)
-        note += f" ({self.failed_runs_are})."
+        if any((runs.counted & ~runs.finished).any() for runs in self._used):
+            note += " (from then on the worst, so that a mean is unknown)"
+        if indefinite := sum(int((~runs.counted).sum()) for runs in self._used):
+            note += f", of which {indefinite:,} had an indefinite loss (left out)"
+        note += "."
         methods = {runs.series.method for runs in self._used if not runs.series.has_own_loop}
         if methods:
             named = sorted(methods - {"flow"}) + ["gradient flow"] * ("flow" in methods)
@@ -126,6 +129,7 @@ class Findings:
 class Panel:
     def __init__(self, findings: Findings, header: Json) -> None:
         self.findings, self.header = findings, header
+        self._failures: set[tuple[str, float | None]] = set()
 
     def add(
         self,
@@ -151,10 +155,23 @@ class Panel:
         shared = self.header | labels | {"band": band if isinstance(y, Estimate) else ""}
         if isinstance(origin, Runs | tuple):
             shared |= self.findings.describe(origin)
+        rows = []
         for i, numbers in enumerate(zip(*columns, strict=True)):
             own = self.findings.describe(origin[i]) if isinstance(origin, list) else {}
             point = dict(zip(("x", "y", "low", "high"), numbers, strict=True))
-            self.findings.rows.append(shared | point | own | further)
+            rows.append(shared | point | own | further)
+        self.findings.rows += rows
+        for row in rows if mark in ("curve", "whiskers", "points", "dots") else ():
+            if row.get("failed") and np.isfinite(row["x"]) and not np.isfinite(row["y"]):
+                self._mark_failure(row)
+
+    def _mark_failure(self, row: Json) -> None:
+        """Where failed runs leave an estimate unknown. Along training, only the first place."""
+        place = row["series"], None if row["x_name"] in ("time", "step") else row["x"]
+        if place not in self._failures:
+            self._failures.add(place)
+            blank = dict.fromkeys(("y", "low", "high"), np.nan) | {"band": "", "mark": "beyond"}
+            self.findings.rows.append(row | blank | _columns("line", "runs failed"))
 
     def level(self, y: float, series: str = "", line: str = "") -> None:
         self.add(np.nan, y, series, line, mark="horizontal")
@@ -168,8 +185,10 @@ class Panel:
         line: str = "",
         mark: str = "points",
     ) -> Estimate:
-        """Draw an estimate from the finished runs at each n. `values` has the shape (n, runs)."""
-        estimate = stacked(estimator(row[~np.isnan(row)]) for row in values)
+        """Draw an estimate from the runs at each n. `values` has the shape (n, runs)."""
+        estimate = stacked(
+            estimator(row[runs.counted]) for row, runs in zip(values, source.runs, strict=True)
+        )
         self.add(source.n, estimate, series, line, mark=mark, origin=source.runs)
         return estimate
 

@@ -86,7 +86,7 @@ class Question:
                 and runs[name].ndim < 3
             ):
                 values = runs[name][seed, step] if runs[name].ndim == 2 else runs[name][seed]
-                columns[name] = np.where(runs.finished[seed], values, np.nan)
+                columns[name] = values.astype(float)
             elif isinstance(value := dict(series.model).get(name), int | float | str):
                 columns[name] = value
             else:
@@ -117,12 +117,12 @@ def origin_of(rows: pd.DataFrame) -> tuple[Runs, ...]:
 
 
 def mean_of(rows: pd.DataFrame, name: str) -> Estimate:
-    """Over the finished runs. Several recorded times can round to one iteration: it counts once."""
+    """Over the runs. Several recorded times can round to one iteration: it counts once."""
     rows = rows.drop_duplicates([CELL, "seed"], keep="last")
-    finished = [runs.finished[seed] for runs, seed in zip(rows[CELL], rows["seed"], strict=True)]
+    counted = [runs.counted[seed] for runs, seed in zip(rows[CELL], rows["seed"], strict=True)]
     if not pd.api.types.is_numeric_dtype(rows[name]):
         raise UserError(f"{name} is text, so it has no mean")
-    return estimates.mean(rows[name].to_numpy(dtype=float)[finished])
+    return estimates.mean(rows[name].to_numpy(dtype=float)[counted])
 
 
 def places(values: pd.Series) -> dict[Any, tuple[float, str]]:

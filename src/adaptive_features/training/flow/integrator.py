@@ -73,7 +73,7 @@ def integrate(
             try:
                 state = solver.integrate(time)
             except _Exhausted as exhausted:
-                return _failure(states, *exhausted.args)
+                return _failure(states[:step], *exhausted.args)
             if head and not solver.successful():
                 # Handed a flow that is already at rest, LSODA may never notice that it is stiff.
                 settings: dict[str, Any] = {
@@ -83,7 +83,7 @@ def integrate(
                 }
                 return integrate(velocity, start, times, rtol=rtol, atol=atol, **settings)
             if not solver.successful():
-                return _failure(states, state)
+                return _failure(states[:step], state)
             if time == times[step]:
                 states[step] = state
                 step += 1
