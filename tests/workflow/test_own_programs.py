@@ -16,6 +16,8 @@ from multiprocessing import get_context
 
 LOG = open(HERE / "my.log", "a")
 atexit.register(print, "at exit", os.environ.get("CUDA_VISIBLE_DEVICES"), file=LOG)
+if "CUDA_VISIBLE_DEVICES" in os.environ and os.environ["CUDA_VISIBLE_DEVICES"]:
+    atexit.register(lambda: (HERE / "history.json").write_text(str(os.getpid())))
 
 def square(value):
     return value * value
@@ -31,7 +33,8 @@ def test_pools_pickles_logs_and_checkpoints_work_and_no_process_stays(project):
         pickle.dump(self, file)
     os.replace("model.tmp", "model.pkl")
     assert pickle.loads(Path("model.pkl").read_bytes()) == self
-    subprocess.run("echo 7 >by_another.txt", shell=True, env={**os.environ})
+    subprocess.run("echo 7 >unseen.tmp", shell=True, env={**os.environ})
+    os.replace("unseen.tmp", "by_another.txt")
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/a.npy", np.loadtxt("by_another.txt"))
         own["seven"] = np.load(Path(folder, os.listdir(folder)[0]))
@@ -77,14 +80,34 @@ def test_a_file_may_have_any_name(project, name):
     assert project.write_loop(file=f"models/{name}").is_due()
 
 
-def test_blocks_share_the_teacher_and_no_other_draw(project):
-    top = "TEACHER = np.random.rand()\nnp.random.seed(0)\nOWN = np.random.default_rng(0)"
-    body = "own = dict(teacher=TEACHER, draw=np.random.rand(), other=OWN.random())"
-    found = []
+def test_blocks_and_workers_share_the_teacher_and_no_other_draw(project):
+    (project.folder / "late.py").write_text(
+        "import numpy as np\nnp.random.seed(42)\nOWN = np.random.default_rng(0)"
+    )
+    top = """
+    import joblib
+    TEACHER = np.random.rand()
+    np.random.seed(0)
+    class Settings:
+        def __init__(self):
+            self.generators = {"noise": np.random.default_rng(0)}
+    SETTINGS = Settings()
+    def noise(own=np.random.default_rng(1)):
+        return own.random()
+    def teacher():
+        return TEACHER
+    """
+    body = """
+    import late
+    own = dict(draw=np.random.rand(), late=late.OWN.random(), default=noise())
+    own["nested"], own["teacher"] = SETTINGS.generators["noise"].random(), TEACHER
+    assert joblib.Parallel(2)([joblib.delayed(teacher)()]) == [TEACHER]
+    """
+    found, names = [], ("teacher", "draw", "late", "default", "nested")
     for block in (1, 2):
         project.write_loop(body, top, runs=2, block=block).afp("run")
-        found.append([project.recorded(name) for name in ("teacher", "draw", "other")])
-    assert found[0] == found[1] and [len(set(each)) for each in found[0]] == [1, 2, 2]
+        found.append([project.recorded(name) for name in names])
+    assert found[0] == found[1] and [len(set(each)) for each in found[0]] == [1, 2, 2, 2, 2]
 
 
 def test_only_the_runs_that_raised_are_tried_again(project):

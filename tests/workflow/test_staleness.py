@@ -120,6 +120,7 @@ def test_shared_memory_is_watched_like_any_folder(project):
         "try:\n    Path(self.text).read_text()\nexcept BaseException:\n    pass",
         "from multiprocessing import Pool\nPool(1).map(np.loadtxt, [self.text])",
         "os.listdir(Path(self.text).parent)",
+        "Path(self.text).touch()\nopen(self.text)",
         "import runpy\nrunpy.run_path(self.text)",
     ],
 )
@@ -131,13 +132,52 @@ def test_an_unlisted_file_is_refused_before_the_training_that_follows(project, r
     assert "/other" in said and "`sources`" in said and not (project.folder / "trained").exists()
 
 
-def test_one_run_may_not_resume_from_the_checkpoint_of_another(project):
-    body = """
-    if not os.path.exists("last.npy"):
-        np.save("last.npy", rng.random())
-    own["weight"] = np.load("last.npy")
+@pytest.mark.parametrize(
+    ("reading", "block"),
+    [("np.loadtxt('last.txt')", 2), *(("float(os.popen('cat last.*').read())", k) for k in (1, 2))],
+)
+def test_one_run_may_not_resume_from_the_checkpoint_of_another(project, reading, block):
+    body = f"""
+    if not os.path.exists("last.txt"):
+        os.system(f"echo {{rng.random()}} >last.txt")
+    own["weight"] = {reading}
     """
-    assert "the work of another run" in project.write_loop(body, runs=2).afp("run", succeeds=False)
+    said = project.write_loop(body, runs=2, block=block).afp("run", "--cores", "1", succeeds=False)
+    assert "the work of another run" in said
+
+
+def test_what_a_run_writes_hides_no_input(project):
+    body = """
+    import netCDF4, tempfile
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "same_name.nc").touch()
+    (HERE / "made").mkdir(exist_ok=True)
+    own["pretrained"] = (HERE / "made" / "weights").exists()
+    if not os.path.exists("defaults.json"):
+        Path("defaults.json").write_text("1")
+    own["default"] = float(Path("defaults.json").read_text())
+    own["read"] = sum(float(netCDF4.Dataset(n)["v"][...]) for n in ("same_name.nc", "replaced.nc"))
+    os.system("mv newer replaced.*")  # as a user might, while the job runs
+    """
+    for name, value in (("same_name.nc", 1), ("replaced.nc", 1), ("newer", 2)):
+        write_number(project.folder / name, value)
+    project.write_loop(body).afp("run")
+    assert "replaced.nc has changed" in project.afp("run", "--dry-run")
+    (project.folder / "defaults.json").unlink()
+    (project.folder / "made").rmdir()
+    project.afp("run")
+    assert project.recorded("read") == [3] and not project.is_due()
+    for name in ("defaults.json", "same_name.nc", "made/weights"):
+        file = project.folder / name
+        before = file.read_bytes() if file.exists() else None
+        file.write_text("2")
+        assert f"{name} has changed" in project.afp("run", "--dry-run")
+        file.write_bytes(before) if before else file.unlink()
+
+
+def test_the_whole_project_may_be_a_source(project):
+    project.write_loop("own['tables'] = len(list(HERE.glob('*.csv')))", sources=".").afp("run")
+    assert not project.is_due()
 
 
 def test_a_file_that_joins_a_source_folder_mixes_no_data_sets(project):

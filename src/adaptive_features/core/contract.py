@@ -6,7 +6,7 @@ import numpy as np
 from scipy.integrate import odeint
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.generators import own_generators, seeded
+from adaptive_features.core.generators import for_one_run
 from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.problem import Path, Problem, Run
 from adaptive_features.core.simulation import Cell, simulate_block
@@ -30,7 +30,7 @@ def check_model(model: Model, *, n: int = 200, loss: str | None = None, stop: fl
         cell.check()
         try:
             _check_seeds(cell)
-            with seeded(cell.streams(0).global_generators(), own_generators(model)):
+            with for_one_run(cell.streams(0).global_generators(), model):
                 _check_run(cell)
         except AssertionError as broken:
             raise AssertionError(f"{type(model).__name__}, {name} loss: {broken}") from None

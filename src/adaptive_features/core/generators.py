@@ -8,10 +8,11 @@ import linecache
 import random
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -21,20 +22,55 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.installed import is_installed, own_modules
 
 _SEEDS = 2**63
+_DEPTH, _MOST_PARTS = 4, 1000  # of the search for generators within objects
 # Of the calls that ask NumPy for fresh entropy, only RandomState(seed) then discards it.
 _UNSEEDED_CALL = re.compile(r"default_rng|\(\s*(None)?\s*\)")
+_Seeder = Callable[[Mapping[str, Any]], None]
+_RUNNING: list[_Seeder] = []
 
 
-def own_generators(model: object) -> list[Any]:
-    """The generators that the user's modules and the model's class hold."""
+def own_generators(model: object) -> dict[str, Any]:
+    """The generators that the user's modules and the model's class hold, by their place."""
+    holders: dict[str, Any] = {each.__qualname__: vars(each) for each in type(model).__mro__}
+    holders["the model's module"] = getattr(sys.modules.get(type(model).__module__), "__dict__", {})
+    holders |= {name: vars(module) for name, module in sorted(own_modules().items())}
+    return _generators_in(holders)
+
+
+def _generators_in(holders: dict[str, Any]) -> dict[str, Any]:
     kinds: tuple[type, ...] = (np.random.Generator, np.random.RandomState, random.Random)
     if torch := sys.modules.get("torch"):
         kinds += (torch.Generator,)
-    holders = [sys.modules.get(type(model).__module__), *type(model).__mro__]
-    holders += [module for _, module in sorted(own_modules().items())]
-    values = (value for each in holders for value in getattr(each, "__dict__", {}).values())
-    found = {id(value): value for value in values if issubclass(type(value), kinds)}
-    return [each for each in found.values() if not isinstance(each, random.SystemRandom)]
+    found, seen, level = {}, set(), list(holders.items())
+    for _ in range(_DEPTH):
+        level = [
+            (f"{place}/{key}", part) for place, value in level for key, part in _parts_of(value)
+        ]
+        for place, value in level:
+            is_new = id(value) not in seen and type(value) is not random.SystemRandom
+            if is_new and issubclass(type(value), kinds):
+                found[place] = value
+                seen.add(id(value))
+    return found
+
+
+def _parts_of(value: Any) -> list[tuple[Any, Any]]:
+    """Of a small container, or of the user's own function, class or object."""
+    kind = type(value)
+    if kind in (dict, MappingProxyType):
+        pairs = list(value.items()) if len(value) <= _MOST_PARTS else []
+        return [
+            (key, part) for key, part in pairs if type(key) in (str, int) and key != "__builtins__"
+        ]
+    if kind in (list, tuple):
+        return list(enumerate(value)) if len(value) <= _MOST_PARTS else []
+    if kind is FunctionType:
+        return [*enumerate(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).items()]
+    owner = sys.modules.get((value if issubclass(kind, type) else kind).__module__)
+    is_own = not is_installed(getattr(owner, "__dict__", {}).get("__file__") or "<frozen builtin>")
+    if is_own or kind is SimpleNamespace:
+        return list(getattr(value, "__dict__", {}).items())
+    return []
 
 
 def _restore_later(generator: Any, stack: ExitStack) -> None:
@@ -56,13 +92,19 @@ def _seed(generator: Any, seed: int) -> None:
 
 
 @contextmanager
-def seeded(rng: np.random.Generator, own: Sequence[Any] = ()) -> Iterator[None]:
+def seeded(rng: np.random.Generator, own: Mapping[str, Any] = {}) -> Iterator[_Seeder]:
     """Seed the global generators and those in `own` from `rng`, and restore them afterwards."""
-    torch_seed, *seeds = rng.integers(_SEEDS, size=3 + len(own)).tolist()
+    torch_seed, root = rng.integers(_SEEDS, size=2).tolist()
     with ExitStack() as stack:
-        for generator, seed in zip((random, np.random, *own), seeds, strict=True):
-            _restore_later(generator, stack)
-            _seed(generator, seed)
+
+        def seed_each(generators: Mapping[str, Any]) -> None:
+            # By its place, so that it does not matter which others have been imported by now.
+            for place, generator in generators.items():
+                _restore_later(generator, stack)
+                stream = np.random.default_rng([root, zlib.crc32(ascii(place).encode())])
+                _seed(generator, int(stream.integers(_SEEDS)))
+
+        seed_each({"random": random, "numpy": np.random, **own})
 
         def seed_torch() -> None:
             torch = sys.modules["torch"]
@@ -75,11 +117,32 @@ def seeded(rng: np.random.Generator, own: Sequence[Any] = ()) -> Iterator[None]:
             seed_torch()
         else:
             stack.enter_context(_AFTER_TORCH.calling(seed_torch))
-        yield
+        yield seed_each
 
 
 @contextmanager
-def alike_in_every_job(rng: np.random.Generator, own: Sequence[Any] = ()) -> Iterator[None]:
+def for_one_run(rng: np.random.Generator, model: object) -> Iterator[None]:
+    with seeded(rng, own_generators(model)) as seed_each:
+        _RUNNING.append(seed_each)
+        try:
+            yield
+        finally:
+            _RUNNING.pop()
+
+
+@contextmanager
+def importing(module: ModuleType) -> Iterator[None]:
+    """A module that is first imported within a run acts as if it had been imported before."""
+    if not _RUNNING:
+        yield
+        return
+    with alike_in_every_job(np.random.default_rng(zlib.crc32(module.__name__.encode()))):
+        yield
+    _RUNNING[-1](_generators_in({module.__name__: vars(module)}))
+
+
+@contextmanager
+def alike_in_every_job(rng: np.random.Generator, own: Mapping[str, Any] = {}) -> Iterator[None]:
     """For what all runs share, such as a teacher. The generators in `own` keep their seeds.
 
     A new generator without a seed is refused. One that a library makes gets its seed from `rng`.
@@ -99,7 +162,7 @@ def alike_in_every_job(rng: np.random.Generator, own: Sequence[Any] = ()) -> Ite
         seed_python(generator, a, version)
 
     with seeded(rng), ExitStack() as stack:
-        for generator in own:
+        for generator in own.values():
             _restore_later(generator, stack)
         stack.enter_context(patch("numpy.random.bit_generator.randbits", numpy_entropy))
         stack.enter_context(patch.object(random.Random, "seed", seed))

@@ -106,10 +106,10 @@ def simulate_block(
         records = [_record(cell, run, times) for run in runs]
     else:
         cell.model.load_data()
-        records, own = [], generators.own_generators(cell.model)
+        records = []
         for run in runs:
             before_each()
-            with generators.seeded(cell.streams(run).global_generators(), own):
+            with generators.for_one_run(cell.streams(run).global_generators(), cell.model):
                 records.append(_record(cell, run, times))
     # A loop that failed at once never named its own numbers.
     names, blank = {name: None for each in records for name in each}, np.full(len(times), np.nan)

@@ -96,6 +96,9 @@ class Store:
     def seal(self, name: str) -> dict[str, Any]:
         return read_json(self.root / (name + SEAL))
 
+    def amend_seal(self, name: str, **notes: Any) -> None:
+        write_json(self.root / (name + SEAL), self.seal(name) | notes)
+
     def edition(self, name: str) -> int | None:
         """Changes whenever the file is made again, even to the same bytes."""
         return self.seal(name).get("written")

@@ -153,10 +153,11 @@ def with_imports(
 
 
 def files_within(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """The file itself, or all in the folder. Links are followed, but not in a circle."""
+    """The file itself, or all in the folder. Links are followed, and results are left out."""
     if not path.is_dir():
         return [path] if path.is_file() else []
-    if path.name == "__pycache__" or path.resolve() in above:
+    is_scratch = path.name in ("__pycache__", ".git", ".snakemake") or (path / ".afp").is_dir()
+    if is_scratch or path.resolve() in above:
         return []
     above |= {path.resolve()}
     return [file for each in sorted(path.iterdir()) for file in files_within(each, above)]

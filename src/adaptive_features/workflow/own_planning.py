@@ -126,7 +126,7 @@ def _answer(folder: Path) -> None:
         write_json(folder / "answer", {"error": f"{requests[0].where}: {reason}", "exited": False})
         os.killpg(0, signal.SIGKILL)
 
-    watch = Watch(file, code, refuse, is_planning=True)
+    watch = Watch(file, code, refuse)
     try:
         for request in requests:
             expansion = Expansion(request)

@@ -1,10 +1,12 @@
 """The work of a `simulate` job."""
 
+import atexit
 import logging
 import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
@@ -12,11 +14,13 @@ import xarray as xr
 
 from adaptive_features.core.model import Model
 from adaptive_features.models import ModelSource
+from adaptive_features.models.own.user_code import same_import_in_workers
 from adaptive_features.store.blocks import block_dataset, has_raised, joined, write_trajectory
 from adaptive_features.store.files import Store
 from adaptive_features.workflow.expansion import PlainCell
 from adaptive_features.workflow.fingerprints import Code
 from adaptive_features.workflow.watch import Watch
+from adaptive_features.workflow.workspace import MARKS
 
 
 class Simulation:
@@ -56,17 +60,25 @@ class Simulation:
                 runs, kept = earlier.seed.values[raised].tolist(), earlier.isel(seed=~raised)
         _log_tracebacks()
 
-        watch = Watch(str(self.source.file), self.code, refuse)
+        watch = Watch(str(self.source.file), self.code, refuse, self.store.root / MARKS)
         watch.expect(value for value in self.cell.model.values() if isinstance(value, str))
+
+        def all_answers() -> dict[str, Any]:
+            found = asdict(watch.finish())
+            return found if kept is None else {key: answers[key] | found[key] for key in found}
+
+        # Registered first, so that it runs after the user's own handlers.
+        at_exit = ExitStack()
+        atexit.register(at_exit.close)
         cell = self.cell.build(self.source)
+        at_exit.enter_context(same_import_in_workers(str(self.source.file), self.cell.seed))
         compile_model(cell.model)
         block = block_dataset(cell, runs, self.source.name, self.code.fingerprint, watch.next_run)
-        found = asdict(watch.finish())
-
+        found = all_answers()
         self.code.require_unchanged()
-        if kept is not None:
-            block, found = joined(kept, block), {key: answers[key] | found[key] for key in found}
+        block = block if kept is None else joined(kept, block)
         write_trajectory(self.store, self.name, block, answers=found)
+        at_exit.callback(lambda: self.store.amend_seal(self.name, answers=all_answers()))
 
 
 def _log_tracebacks() -> None:

@@ -4,11 +4,11 @@ A file or folder that it reads must be in its key, or written by the run itself.
 refused at that moment. What it merely asks about is noted for the result's seal.
 """
 
+import copy
 import os
 import re
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,15 +17,20 @@ from typing import Any
 
 from adaptive_features.core.installed import is_in_library, is_installed, own_modules
 from adaptive_features.workflow import hooks
-from adaptive_features.workflow.fingerprints import Code, content_hash, state_of
+from adaptive_features.workflow.fingerprints import Code, content_hash
 from adaptive_features.workflow.libraries import version_of
-from adaptive_features.workflow.named_files import named_files
+from adaptive_features.workflow.named_files import NamedFile, named_files, state_if_file
 from adaptive_features.workflow.surroundings import BESIDE, Answers, kind_of
+from adaptive_features.workflow.written import Written
 
 _SYSTEM = re.compile(r"/(proc|sys|etc|dev(?!/shm/)|usr/share/(zoneinfo|fonts))(/|$)")
 _ASKS_FOR_KIND = re.compile(r"l?exists|is_?(file|dir|link|symlink)|access")
 _ASKS_FOR_DETAILS = re.compile(r"l?stat|get(size|[amc]time)")
-_CLOCK_TICK = 10**7  # nanoseconds by which a file's time may lag the clock
+_OF_ANOTHER_RUN = (
+    "the model uses {}, which holds the work of another run. Write it anew in each run, or give "
+    "each run a file of its own. If it is a finished cache, list it under the experiment's "
+    "`sources`"
+)
 
 
 def _behind(frame: FrameType | None) -> str:
@@ -46,47 +51,25 @@ def _real(path: Any) -> Path:
     return Path(os.path.realpath(os.fsdecode(path)))
 
 
-class _Written:
-    """The paths that are the code's own work. One run's files are not the next one's."""
-
-    def __init__(self) -> None:
-        self.since = time.time_ns() - _CLOCK_TICK
-        self.now: set[Path] = set()  # made by this run
-        self.shared: set[Path] | None = None  # made before the first run
-        self.touched: set[Path] = set()  # made, extended or removed at any time
-
-    def next_run(self) -> None:
-        self.shared = self.now if self.shared is None else self.shared
-        self.now, self.since = set(), time.time_ns() - _CLOCK_TICK
-
-    def add(self, path: Path, *, is_whole: bool) -> None:
-        self.touched.add(path)
-        if is_whole:
-            self.now.add(path)
-
-    def __contains__(self, path: Path) -> bool:
-        if path in (self.shared or ()) or not self.now.isdisjoint([path, *path.parents]):
-            return True
-        # A compiled library or a worker writes unseen, as `torch.save` does.
-        return path.is_file() and path not in self.touched and min(state_of(path)[1:]) >= self.since
-
-
 class Watch:
     """There is one in an interpreter, which runs one user's file."""
 
     def __init__(
-        self, file: str, code: Code, refuse: Callable[[str], None], *, is_planning: bool = False
+        self, file: str, code: Code, refuse: Callable[[str], None], marks: Path | None = None
     ) -> None:
         """`refuse` ends the process, since the user's code could catch an exception.
 
-        While planning, any module may be imported, and then joins the key.
+        A job keeps the `marks` of its named files in that folder. Planning has none, and may import
+        any module, which then joins the key.
         """
-        self.code, self.refuse, self.is_planning = code, refuse, is_planning
+        self.code, self.refuse, self.marks, self.is_planning = code, refuse, marks, marks is None
         self.model_folder, self.first_folder = Path(file).parent, Path.cwd()
         self.listed = {Path(name) for name in (*code.files, *code.folders)}
         self.keyed = set(map(_real, self.listed))
-        self.answers, self.written, self.texts = Answers(), _Written(), set[str]()
-        self.named: dict[str, tuple[Path, list[int] | None]] = {}
+        self.answers, self.written, self.texts = Answers(), Written(), set[str]()
+        self.named: dict[str, NamedFile] = {}
+        self.defaults: dict[str, Path] = {}  # that it found missing, wrote and then read
+        self.inherited: dict[Path, list[int] | None] = {}  # from other runs, and asked about
         self.is_on, self.thread = True, threading.local()
         self.expect(code.texts)
         sys.addaudithook(self._audit)
@@ -105,7 +88,9 @@ class Watch:
                 self._depend_on(path)
 
     def next_run(self) -> None:
-        self.written.next_run()
+        with self._own_work():
+            self._refuse_inherited()
+            self.written.next_run(_real(each.path) for each in self.named.values())
 
     def imported_files(self) -> dict[str, str]:
         with self._own_work():
@@ -117,21 +102,35 @@ class Watch:
             }
 
     def finish(self) -> Answers:
-        for file in () if self.is_planning else self.imported_files().values():
-            self._require_keyed(Path(file))  # a compiled module raises no event
-        self.is_on = False
-        for name, (path, state) in self.named.items():
-            # A file that has changed meanwhile is an output.
-            if _real(path) not in self.written.touched and _state_if_file(path) == state:
-                if state:
-                    self.answers.contents[name] = [state, content_hash(path)]
-                else:
-                    self.answers.kinds[name] = "absent"
-        for name in list(self.answers.kinds):
+        """It may be called again, once the user's exit handlers have written their files."""
+        if self.is_on:
+            for module in () if self.is_planning else self.imported_files().values():
+                self._require_keyed(Path(module))  # a compiled module raises no event
+            self._refuse_inherited()
+        self.is_on, answers = False, copy.deepcopy(self.answers)
+        for name, file in self.named.items():
+            if file.is_output(was_written=_real(file.path) in self.written.touched):
+                continue
+            if not file.state:
+                answers.kinds[name] = "absent"
+            else:  # if it was replaced meanwhile, what the job read is unknown
+                is_same = state_if_file(file.path) == file.state
+                answers.contents[name] = [file.state, content_hash(file.path) if is_same else None]
+        for name in list(answers.kinds):
             path = self.first_folder / name.replace(BESIDE, str(self.model_folder), 1)
-            if _real(path) in self.written.touched or kind_of(path) != self.answers.kinds[name]:
-                del self.answers.kinds[name]
-        return self.answers
+            if _real(path) in self.written.touched or kind_of(path) != answers.kinds[name]:
+                del answers.kinds[name]
+        for name, path in self.defaults.items():
+            if state := state_if_file(path):
+                answers.contents[name] = [state, content_hash(path)]
+        return answers
+
+    def _refuse_inherited(self) -> None:
+        """A run that finds another's file and leaves it as it is has presumably resumed from it."""
+        for path, state in self.inherited.items():
+            if state_if_file(path) == state and _real(path) not in self.written.extended:
+                self.refuse(_OF_ANOTHER_RUN.format(path))
+        self.inherited = {}
 
     @contextmanager
     def _own_work(self) -> Iterator[None]:
@@ -158,28 +157,32 @@ class Watch:
         return not self.listed.isdisjoint([plain, *plain.parents])
 
     def _depend_on(self, path: Path) -> None:
-        if not self._is_covered(path):
-            self.named.setdefault(self._name(path), (path.absolute(), _state_if_file(path)))
+        if not self._is_covered(path) and self._name(path) not in self.named:
+            self.named[self._name(path)] = NamedFile(path.absolute(), self.marks)
 
     def _require_keyed(self, path: Path) -> None:
         real = _real(path)
-        if self._is_covered(path) or real in self.written:
+        if self._is_covered(path):
             return
-        if real in self.keyed or self._is_covered(real):  # through a link, which may move
+        if real in self.written:
+            if self.answers.kinds.get(self._name(path)) == "absent":
+                self.defaults[self._name(path)] = path.absolute()
+        elif real in self.keyed or self._is_covered(real):  # through a link, which may move
             if real.is_file():
                 self._depend_on(path)
             else:
                 self._note_links(path.absolute())
-        elif real in self.written.touched:
-            self.refuse(
-                f"the model reads {real}, which holds the work of another run: write it anew in "
-                "each run, or use a temporary folder"
-            )
+        elif real in self.written.touched - self.written.extended or self._is_from_a_run(path):
+            self.refuse(_OF_ANOTHER_RUN.format(real))
         else:
             self.refuse(
                 f"the model uses {real}, and a change to it would go unseen: list it under the "
                 "experiment's `sources`"
             )
+
+    def _is_from_a_run(self, path: Path) -> bool:
+        file = self.named.get(self._name(path))
+        return bool(file and file.is_from_a_run)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         handle = _HANDLERS.get(event)
@@ -211,15 +214,22 @@ class Watch:
         if caller == "user":  # libraries list folders for their own ends, such as to find fonts
             (self._require_keyed if path.is_dir() else self._note_kind)(path)
 
-    def _on_mkdir(self, caller: str, name: Any, *_: Any) -> None:
-        self.written.add(_real(name), is_whole=not _real(name).exists())
+    def _on_mkdir(self, caller: str, name: Any, mode: int, folder: int) -> None:
+        if folder < 0:  # else the name is relative to an open folder, as in `rmtree`
+            self.written.add(_real(name), is_whole=not _real(name).exists())
 
-    def _on_rename(self, caller: str, old: Any, new: Any, *_: Any) -> None:
-        self.written.add(_real(new), is_whole=_real(old) in self.written)
-        self.written.touched.add(_real(old))
+    def _on_rename(self, caller: str, old: Any, new: Any, *folders: int) -> None:
+        if max(folders) < 0:
+            self.written.add(_real(new), is_whole=_real(old) in self.written)
+            self._on_remove(caller, old, -1)
 
-    def _on_remove(self, caller: str, name: Any, *_: Any) -> None:
-        self.written.add(_real(name), is_whole=True)  # whatever is there next is new
+    def _on_remove(self, caller: str, name: Any, folder: int) -> None:
+        if folder < 0 and not Path(os.fsdecode(name)).is_symlink():
+            self.written.add(_real(name), is_whole=True)  # whatever is there next is new
+
+    def _on_touch(self, caller: str, name: Any, *_: Any) -> None:
+        if (path := _real(name)).exists() and path not in self.written:
+            self.written.extended.add(path)  # its new time does not make it ours
 
     def _on_exec(self, caller: str, code: Any) -> None:
         file = Path(getattr(code, "co_filename", ""))
@@ -240,8 +250,10 @@ class Watch:
     def _note_path(self, name: str, function: str) -> None:
         with self._own_work(), suppress(OSError, ValueError):
             path = Path(name)
-            if not self.is_on or _real(path) in self.written:
+            if not self.is_on or (path.exists() and _real(path) in self.written):
                 return
+            if self.written.shared is not None and self._is_from_a_run(path):
+                self.inherited[path.absolute()] = state_if_file(path)
             if function == "readlink":
                 self._note_links(path)
             elif _ASKS_FOR_DETAILS.fullmatch(function) and path.is_file():
@@ -270,10 +282,6 @@ class Watch:
                 self.answers.libraries[name] = version_of(name, sys.path)
 
 
-def _state_if_file(path: Path) -> list[int] | None:
-    return state_of(path) if kind_of(path) == "file" else None
-
-
 _HANDLERS: dict[str, Callable[..., None]] = {
     "open": Watch._on_open,
     "sqlite3.connect": Watch._on_connect,
@@ -282,5 +290,6 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "os.mkdir": Watch._on_mkdir,
     "os.rename": Watch._on_rename,
     "os.remove": Watch._on_remove,
+    "os.utime": Watch._on_touch,
     "exec": Watch._on_exec,
 }

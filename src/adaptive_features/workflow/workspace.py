@@ -14,7 +14,7 @@ from adaptive_features.store.files import TEMPORARY, Store, digest
 from adaptive_features.store.index import read_index
 
 PLANS, STAMPS, KERNELS = ".afp/plans", ".afp/stamps", ".afp/kernels"
-OWN_PLANNINGS, HOSTS = ".afp/models", ".afp/hosts"
+OWN_PLANNINGS, MARKS, HOSTS = ".afp/models", ".afp/marks", ".afp/hosts"
 REPORTS = ("report.html", "claims.csv", "claims.md", "index.json")
 LAST_RUN = "cache/last-run.json"  # the paths that it made or was making
 FORCED = "forced"  # a file beside a plan, if Snakemake was told to redo jobs

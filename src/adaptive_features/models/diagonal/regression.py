@@ -31,7 +31,7 @@ from adaptive_features.models.diagonal.objectives import (
 SEPARABLE_LOSSES = ("population", "sequence")
 LONG_TRUNCATION = 20_000  # beyond it, `tail: auto` samples the tail where it can
 MAX_DERIVED = 2_000_000  # coordinates that a long time may add
-UNLEARNED = 0.1  # the most of t·λ_j beyond the truncation
+UNLEARNED = 0.01  # the most of t·λ_j beyond the truncation
 # Once n samples are fitted nothing moves, so training on them reaches only so many times n.
 REACH_PER_SAMPLE = 16
 

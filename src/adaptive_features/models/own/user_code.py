@@ -4,7 +4,9 @@ That changes the interpreter for good, so the pipeline gives each file an interp
 """
 
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -13,9 +15,17 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from adaptive_features.core.errors import JAX_MISSING, UserError, describe_failure
-from adaptive_features.core.generators import alike_in_every_job
-from adaptive_features.core.installed import PYTHON, is_in_library, is_installed
+from adaptive_features.core.generators import alike_in_every_job, importing
+from adaptive_features.core.installed import PYTHON, is_in_library, is_installed, own_modules
 from adaptive_features.core.streams import Streams
+
+_IN_A_WORKER = """import importlib, sys
+from adaptive_features.models.own.user_code import import_file
+sys.path.remove({folder!r})
+del sys.modules[__name__]
+import_file({file!r}, {seed})
+importlib.import_module(__name__)
+"""
 
 
 def search_path_of(file: str, entries: Iterable[str]) -> list[str]:
@@ -31,6 +41,10 @@ class _FromSource(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with importing(module):
+            super().exec_module(module)
 
 
 class _OwnModules:
@@ -66,3 +80,17 @@ def import_file(file: str, seed: int) -> ModuleType:
             raise UserError(JAX_MISSING) from error
         raise UserError(describe_failure(error, file)) from error
     return module
+
+
+@contextmanager
+def same_import_in_workers(file: str, seed: int) -> Iterator[None]:
+    """A spawned worker imports the user's modules afresh, and would draw another teacher.
+
+    It inherits our path. So it finds these stand-ins first, which import the file as we did.
+    """
+    with tempfile.TemporaryDirectory(prefix="afp-") as folder:
+        source = _IN_A_WORKER.format(folder=folder, file=file, seed=seed)
+        for name in {name.partition(".")[0] for name in own_modules()}:
+            Path(folder, f"{name}.py").write_text(source, encoding="utf-8")
+        sys.path.insert(0, folder)
+        yield
