@@ -10,7 +10,7 @@ experiments:
     n: [250, 1000]
     runs: 50
     # Log-spaced, after t = 0. Left out, they are the model's own. Train longer and it overfits.
-    # time: {start: 0.5, stop: 100, points: 40}
+    # time: {start: 0.5, stop: 25, points: 40}
     parameters: # a list is swept
       p: 2
       q: 3

@@ -55,3 +55,12 @@ def test_momentum_counts_as_a_longer_time():
 def test_where_the_infinite_model_has_no_answer_the_key_is_named(model, options, key):
     with pytest.raises(ValueError, match=key):
         final(model, "risk", **options)
+
+
+def test_long_training_on_samples_has_the_risk_of_a_much_larger_model():
+    def risk(model):
+        return final(model, "risk", "empirical", n=40, runs=2, tolerance=1e-4)
+
+    default = risk(af.Diagonal())
+    assert default == pytest.approx(risk(af.Diagonal(J=80_000)), rel=0.03)
+    assert risk(af.Diagonal(J=512)) > 1.2 * default

@@ -77,11 +77,12 @@ def test_equation_3_is_fitted_by_least_squares():
 def test_curves_and_heatmaps_hold_the_means_of_the_runs(results):
     runs = af.load(results, "steps", loss="empirical").isel(step=-1)
     for name, column, y in (("lines", "y", "step_size"), ("phases", "value", "y")):
-        table = pd.read_csv(results / f"tables/{name}.csv").query("mark != 'note'")
+        table = pd.read_csv(results / f"tables/{name}.csv").query("mark in ('points', 'cell')")
         assert len(table) == runs.sizes["n"] * runs.sizes["step_size"]
         for _, row in table.iterrows():
             cell = runs.sel(n=row["x"], step_size=row[y])
             assert row["failed"] == (cell.status != "ok").sum()
-            assert row[column] == pytest.approx(float(cell.risk.mean()), rel=1e-5, nan_ok=True)
+            mean = np.nan if row["failed"] else float(cell.risk.mean())
+            assert row[column] == pytest.approx(mean, rel=1e-5, nan_ok=True)
             assert row["failed"] or row["low"] < row[column] < row["high"]
         assert 0 < table["failed"].sum() < table["runs"].sum()

@@ -32,8 +32,9 @@ SEPARABLE_LOSSES = ("population", "sequence")
 LONG_TRUNCATION = 20_000  # beyond it, `tail: auto` samples the tail where it can
 MAX_DERIVED = 2_000_000  # coordinates that a long time may add
 UNLEARNED = 0.01  # the most of t·λ_j beyond the truncation
-# Once n samples are fitted nothing moves, so training on them reaches only so many times n.
-REACH_PER_SAMPLE = 16
+# Training on n samples ends once they are fitted, so its risk settles as J grows, but slowly: at
+# n = 250 and t = 100 it is 0.35 for J = 16n, 0.25 for 128n and 0.23 for 512n.
+REACH_PER_SAMPLE = 512
 
 
 class CosineModel(Model):
@@ -110,8 +111,9 @@ class CosineModel(Model):
         usual = max(512, math.ceil(self.reach(n)), self._least_truncation(n, sampled=False))
         if self.cut_truth:
             return usual
-        noise = 0 if loss == "population" else self.noise_reach(n)
-        needed = max(self.signal_reach(n), noise)
+        # Without noise no sampling error dwarfs that of the truncation, so it gets a margin.
+        further = 2 * self.signal_reach(n) if loss == "population" else self.noise_reach(n)
+        needed = max(self.signal_reach(n), further)
         if loss == "empirical" and needed > LONG_TRUNCATION:
             needed = min(needed, REACH_PER_SAMPLE * n)
         return max(usual, math.ceil(needed))
