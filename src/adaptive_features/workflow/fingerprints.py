@@ -25,24 +25,25 @@ def _is_text(node: ast.AST) -> bool:
     return is_constant or isinstance(node, ast.JoinedStr)
 
 
-def _docstrings(tree: ast.AST) -> Iterator[ast.AST]:
+def _docstrings(nodes: list[ast.AST]) -> Iterator[ast.AST]:
     """Unless the code reads them."""
-    names = {getattr(node, key, "") for node in ast.walk(tree) for key in ("id", "attr")}
-    for node in ast.walk(tree) if names.isdisjoint({"__doc__", "getdoc"}) else ():
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    names |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    for node in nodes if names.isdisjoint({"__doc__", "getdoc"}) else ():
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             yield node
 
 
-def _our_wording(tree: ast.AST) -> Iterator[ast.AST]:
+def _our_wording(nodes: list[ast.AST]) -> Iterator[ast.AST]:
     """The text of errors and warnings, and descriptions. In a user's file, any text may count."""
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Assert) and node.msg:
             yield node.msg
         elif isinstance(node, ast.Raise):
             yield from filter(_is_text, ast.walk(node))
         elif isinstance(node, ast.Call):
-            name = ast.unparse(node.func)
-            if name in ("warnings.warn", "Quantity") or name.endswith("Error"):
+            name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
+            if name in ("warn", "Quantity") or name.endswith("Error"):
                 yield from filter(_is_text, node.args[name == "Quantity" :])
             if name in ("Field", "Quantity"):
                 yield from (k for k in node.keywords if k.arg in ("description", "label", "scale"))
@@ -95,8 +96,8 @@ def _parse(source: bytes, is_ours: bool) -> _Source:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):  # it fails when it is imported, with the line
         return _Source(hashlib.sha256(source).hexdigest(), [], set(), set())
-    imports, attributes = [], set()
-    for node in ast.walk(tree):
+    nodes, imports, attributes = list(ast.walk(tree)), [], set()
+    for node in nodes:
         if isinstance(node, ast.Import):
             imports += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -105,7 +106,7 @@ def _parse(source: bytes, is_ours: bool) -> _Source:
             ]
         elif isinstance(node, ast.Attribute):
             attributes.add(node.attr)
-    ignored = {*_docstrings(tree), *(_our_wording(tree) if is_ours else ())}
+    ignored = {*_docstrings(nodes), *(_our_wording(nodes) if is_ours else ())}
     texts = set() if is_ours else set(_texts(tree, ignored))
     return _Source(digest(_meaning(tree, ignored)), imports, attributes, texts)
 
