@@ -3,7 +3,7 @@ experiments:
   diagonal: &long
     model: diagonal
     losses: [population, sequence, empirical]
-    n: [40, 60]
+    n: [40]
     runs: 12
     time: {start: 10, stop: 100, points: 3}
   deep: {<<: *long, n: [30], time: {start: 30, stop: 200, points: 3}, parameters: {depth: 1}}
