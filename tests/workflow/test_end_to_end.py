@@ -36,4 +36,4 @@ def test_failed_runs_are_announced_and_counted(project):
     for _ in ("computed", "cached"):
         output = project.afp("run")
         assert "4 of the 8 runs of 'few' failed" in output and "4 had an indefinite" in output
-    assert "4 failed (left out)" in project.published()["few.csv"].decode()
+    assert "4 had an indefinite loss (left out)" in project.published()["few.csv"].decode()
