@@ -21,7 +21,8 @@ if _CACHE_FOLDER:
 
 def kernel(function: Function) -> Function:
     """Compile `function`. Sums may be reordered, so that they vectorise; NaNs still propagate."""
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    # Without "arcp", the compiler turns x·(1/b) back into a division for every element.
+    options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
     return numba.njit(cache=bool(_CACHE_FOLDER), **options)(function)  # type: ignore[return-value]
 
 

@@ -79,10 +79,13 @@ def add_field_and_gradient(
         add_scaled(adjoint[parent:child], link[r - 1], field[parent:child])
         source, scale = (field, link[r]) if r == degree else (adjoint, 1.0)
         for j in range(d):
-            children = source[child : child + count]
-            partial = dot(children, monomials[parent : parent + count])
+            # One pass, by unsigned indices: most segments are so short that a slice costs more.
+            partial, weight = 0.0, scale * w[j]
+            for i in range(np.uint64(count)):
+                coefficient = source[np.uint64(child) + i]
+                partial += coefficient * monomials[np.uint64(parent) + i]
+                adjoint[np.uint64(parent) + i] += weight * coefficient
             gradient[j] += scale * partial
-            add_scaled(adjoint[parent : parent + count], scale * w[j], children)
             if r == degree:
                 values[r] += w[j] * partial
             child += count
@@ -100,12 +103,14 @@ def _first_of_each_degree(d: int, degree: int) -> Array:
 
 @kernel
 def _monomials(w: Array, first: Array) -> Array:
-    monomials = np.zeros(first[-1])
+    monomials = np.empty(first[-1])
     monomials[0] = 1.0
     for r in range(1, first.size - 1):
         parent, child, count = first[r - 1], first[r], 1
         for j in range(w.size):
-            add_scaled(monomials[child : child + count], w[j], monomials[parent : parent + count])
+            factor = w[j]
+            for i in range(np.uint64(count)):
+                monomials[np.uint64(child) + i] = factor * monomials[np.uint64(parent) + i]
             child += count
             count = count * (j + r) // (j + 1)
     return monomials
