@@ -45,7 +45,7 @@ def test_the_diagonal_jacobian_is_exact_at_zero_residual(depth):
 
 
 @pytest.mark.parametrize("depth", [0, 2])
-def test_coordinates_solved_one_by_one_follow_the_whole_flow(depth):
+def test_coordinates_solved_apart_follow_the_whole_flow(depth):
     z = np.random.default_rng(0).normal(size=60) * 0.05 * (np.arange(60) % 3 > 0)
     flow = DiagonalFlow(Coordinates(np.arange(1, 61) ** -2.0, z), Sequence(z), depth, 0.4)
     times = np.array([0, 10, 100, 300.0])

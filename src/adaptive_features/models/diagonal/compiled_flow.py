@@ -6,28 +6,31 @@ from typing import Any
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.compiled import add_dots, inlined, kernel
+from adaptive_features.core.compiled import add_dots, kernel
 from adaptive_features.training.flow.runge_kutta import runge_kutta
 
+GROUP = 32  # independent coordinates that share their steps, which then fill vector registers
 
-@inlined
-def _gain(s: float, lam: float, depth: int, b0: float) -> float:
-    squared, b_squared = 1 + s * s, b0 * b0 + depth * lam * s * s
+
+@kernel
+def _fill_gains(gains: Array, s: Array, lam: Array, depth: int, b0: float) -> None:
+    """g = θ b^D/√λ. The loop over the depth is the outer one, so that the others vectorise."""
+    for j in range(s.size):
+        gains[j] = 1 + s[j] * s[j]
     for _ in range(depth):
-        squared *= b_squared
-    return math.sqrt(squared)
+        for j in range(s.size):
+            gains[j] *= b0 * b0 + depth * lam[j] * s[j] * s[j]
+    for j in range(s.size):
+        gains[j] = math.sqrt(gains[j])
 
 
 @kernel
 def predictors(states: Array, lam: Array, depth: int, b0: float) -> Array:
     f = np.empty(states.shape)
     for i in range(states.shape[0]):
-        if depth == 0:  # apart, so that it vectorises
-            for j in range(lam.size):
-                f[i, j] = lam[j] * states[i, j] * math.sqrt(1 + states[i, j] * states[i, j])
-        else:
-            for j in range(lam.size):
-                f[i, j] = lam[j] * states[i, j] * _gain(states[i, j], lam[j], depth, b0)
+        _fill_gains(f[i], states[i], lam, depth, b0)
+        for j in range(lam.size):
+            f[i, j] *= lam[j] * states[i, j]
     return f
 
 
@@ -62,8 +65,8 @@ def _turn_into_states(x: Array, z: Array, steady: Array, fading: Array) -> None:
 @kernel
 def _coupled_velocity(state: Array, arguments: Any, out: Array) -> None:
     lam, depth, b0, gram, correlations, minus_f, gains = arguments
+    _fill_gains(gains, state, lam, depth, b0)
     for j in range(state.size):
-        gains[j] = _gain(state[j], lam[j], depth, b0)
         minus_f[j], out[j] = -lam[j] * state[j] * gains[j], correlations[j]
     add_dots(out, gram, 0, minus_f)
     for j in range(state.size):
@@ -79,31 +82,52 @@ def follow_coupled(
     return runge_kutta(_coupled_velocity, arguments, states, times, rtol, atol, 150.0)
 
 
-@kernel
-def _scalar_velocity(state: Array, arguments: Any, out: Array) -> None:
-    lam, depth, b0, z = arguments
-    gain = _gain(state[0], lam, depth, b0)
-    out[0] = gain * (z - lam * state[0] * gain)
+def deep_states(
+    times: Array, rtol: float, atol: float, lam: Array, depth: int, b0: float, z: Array
+) -> Array | None:
+    """Under the sequence loss the coordinates are independent. None if one was lost.
 
-
-@kernel
-def follow_each(
-    states: Array, times: Array, rtol: float, atol: float, lam: Array, depth: int, b0: float,
-    z: Array,
-) -> bool:  # fmt: skip
-    """Under the sequence loss each coordinate takes its own steps. False if one was lost.
-
-    A scalar flow turns stiff only where it has come to rest, at f = z.
+    Most hardly move, so those of a like speed take their steps together.
     """
-    path = np.zeros((times.size, 1))
-    for j in range(z.size):
-        if z[j] != 0:
-            arguments = lam[j], depth, b0, z[j]
-            filled, _ = runge_kutta(_scalar_velocity, arguments, path, times, rtol, atol, 0.0)
-            for row in range(times.size):
-                states[row, j] = path[min(row, filled), 0]
-            last = states[-1, j]
-            misfit = lam[j] * last * _gain(last, lam[j], depth, b0) / z[j] - 1
-            if filled < times.size and not abs(misfit) < 100 * (rtol + atol / abs(last)):
-                return False
+    moving = np.flatnonzero(z)
+    order = moving[np.argsort(np.abs(z[moving]) + lam[moving] * b0**depth)]
+    states = np.zeros((len(times), len(z)))
+
+    def follow(members: Array) -> bool:
+        return _follow_group(states, members, times, rtol, atol, lam, depth, b0, z)
+
+    for first in range(0, len(order), GROUP):
+        group = order[first : first + GROUP]
+        if not (follow(group) or all(map(follow, group[:, None]))):
+            return None
+    return states
+
+
+@kernel
+def _independent_velocity(state: Array, arguments: Any, out: Array) -> None:
+    lam, depth, b0, z = arguments
+    _fill_gains(out, state, lam, depth, b0)
+    for j in range(state.size):
+        out[j] *= z[j] - lam[j] * state[j] * out[j]
+
+
+@kernel
+def _follow_group(
+    states: Array, members: Array, times: Array, rtol: float, atol: float, all_lam: Array,
+    depth: int, b0: float, all_z: Array,
+) -> bool:  # fmt: skip
+    """Fill the members' columns, or return False.
+
+    The steps end where a flow turns stiff. For one alone that is enough: it is at rest, at f = z.
+    """
+    path, lam, z = np.zeros((times.size, members.size)), all_lam[members], all_z[members]
+    arguments = lam, depth, b0, z
+    filled, _ = runge_kutta(_independent_velocity, arguments, path, times, rtol, atol, 0.0)
+    if filled < times.size:
+        misfit = predictors(path, lam, depth, b0)[filled, 0] / z[0] - 1
+        if z.size > 1 or not abs(misfit) < 100 * (rtol + atol / abs(path[filled, 0])):
+            return False
+    for row in range(times.size):
+        for j in range(z.size):
+            states[row, members[j]] = path[min(row, filled), j]
     return True

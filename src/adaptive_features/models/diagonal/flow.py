@@ -11,8 +11,8 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import Spectrum
 from adaptive_features.models.diagonal.compiled_flow import (
+    deep_states,
     follow_coupled,
-    follow_each,
     predictors,
     shallow_states,
 )
@@ -64,16 +64,11 @@ class DiagonalFlow(FixedBasisFlow):
         if not isinstance(self.objective, Sequence):
             return None
         if self.depth:
-            states, layers = (
-                np.zeros((len(times), len(self.lam))),
+            atol, layers = (
+                self.absolute_tolerance(tolerance),
                 (self.lam, self.depth, float(self.b0)),
             )
-            atol = self.absolute_tolerance(tolerance)
-            return (
-                states
-                if follow_each(states, times, tolerance, atol, *layers, self.objective.z)
-                else None
-            )
+            return deep_states(times, tolerance, atol, *layers, self.objective.z)
         moving = np.flatnonzero(self.objective.z)
         moved = shallow_states(times, self.objective.z[moving], self.lam[moving])
         if len(moving) == len(self.lam):
