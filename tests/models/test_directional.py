@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.polynomial.hermite_e import hermegauss, hermevander
 from numpy.testing import assert_allclose
+from scipy.integrate import solve_ivp
 from scipy.special import eval_genlaguerre, factorial, poch
 
 import adaptive_features as af
@@ -85,6 +86,17 @@ def test_risk_noise_geometry_and_fem_equal_quadrature(model):
     energy = (tensor_hermite(frames[-1] @ x, every) * truth @ weights) ** 2
     literal = Spectrum(np.exp(-every.sum(axis=1)), energy, truth**2 @ weights - energy.sum())
     assert_allclose(flow.feature_error(states, 1e-3).total[-1], literal.error(1e-3).total)
+
+
+@pytest.mark.parametrize("d", [2, 3, 40])
+@pytest.mark.parametrize("loss", ["population", "sequence"])
+def test_a_flow_solved_in_its_few_directions_follows_the_whole_flow(loss, d):
+    flow = af.SingleIndex(d=d, degree=1).new_run(loss, d, Streams(0, loss, d, 0))
+    times = np.array([0, 1, 5, 40.0])
+    whole = solve_ivp(
+        lambda _, u: flow.velocity(u), (0, 40), flow.start, "DOP853", times, rtol=1e-11, atol=1e-13
+    )
+    assert_allclose(flow.solve(times, 1e-10).states, whole.y.T, atol=1e-7)
 
 
 def test_an_infinite_link_equals_a_very_long_one():

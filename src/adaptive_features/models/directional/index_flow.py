@@ -8,7 +8,7 @@ import copy
 import math
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -116,16 +116,23 @@ class IndexFlow(Problem):
         return integrate(velocity, self.start, times, rtol=rtol, atol=atol, head=head, **options)
 
     def solve(self, times: Array, tolerance: float) -> Solution:
-        if isinstance(self.observation, Samples) or self.observation.size:
-            atol = tolerance / 100 * float(resolution(np.abs(self.link).max()))
+        """Where W stays in a few directions, the flow is solved in those, whatever d is."""
+        size, field = len(self.link), self.observation
+        atol = tolerance / 100 * float(resolution(np.abs(self.link).max()))
+        if isinstance(field, Samples) or (field.size and self.degrees()[-1] > 1):
             return self._integrate(times, tolerance, atol)
-        # Without noise W stays in the span of W(0) and W*, whatever d is. Coefficients there
-        # start as small as d^(−r/2), hence the small absolute tolerance.
-        size = len(self.link)
-        frame = self.start[size:].reshape(self.truth.shape)
-        span = np.linalg.qr(np.concatenate([self.truth, frame]).T).Q
-        reduced = self._within(span, frame)
-        path = reduced._integrate(times, tolerance, tolerance * 1e-5, stop=reduced._has_converged)
+        # They are those of W(0) and W*, and that of the noise field ε₀ + ⟨ε, w⟩ if there is one.
+        frame, pull = (
+            each.reshape(-1, self.truth.shape[1]) for each in (self.start[size:], field[1:])
+        )
+        span = np.linalg.qr(np.concatenate([self.truth, frame, pull]).T).Q
+        reduced = copy.copy(self)
+        reduced.truth, reduced.start = self.truth @ span, np.append(np.zeros(size), frame @ span)
+        reduced.observation = np.append(field[:1], pull @ span)
+        if field.size:
+            path = reduced._integrate(times, tolerance, atol)
+        else:  # without noise, coefficients start as small as d^(−r/2)
+            path = reduced._integrate(times, tolerance, tolerance * 1e-5, stop=self._has_converged)
         frames = path.states[:, size:].reshape(-1, span.shape[1]) @ span.T
         states = np.concatenate(
             [path.states[:, :size], frames.reshape(len(path.states), -1)], axis=1
@@ -136,12 +143,6 @@ class IndexFlow(Problem):
         """At the minimum, rounding would keep the steps short for as long as t is very large."""
         missing = np.abs(np.abs(state[: len(self.link)]) - np.abs(self.link))
         return "converged" if missing.max() < 1e-12 else None
-
-    def _within(self, span: Array, frame: Array) -> Self:
-        reduced = copy.copy(self)
-        reduced.truth = self.truth @ span
-        reduced.start = np.append(np.zeros(len(self.link)), frame @ span)
-        return reduced
 
     def squared_cosines(self, frames: Array) -> Array:
         """σ² for the singular values σ of WᵀW*, in ascending order."""
