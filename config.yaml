@@ -77,8 +77,8 @@ experiments:
     model: fixed
     losses: [empirical, sequence]
     n: [250, 1000, 4000]
-    runs: 600
-    block: 300
+    runs: 1200
+    block: 400
     coupled: true
     time: {stop: 100, points: 10}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1}
