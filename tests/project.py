@@ -1,17 +1,22 @@
 """A scratch project, driven through the real command line and the real Snakemake."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
+from contextlib import chdir
 from pathlib import Path
 
 REPOSITORY = Path(__file__).parents[1]
 AFP = (sys.executable, "-m", "adaptive_features.cli")
 PATIENCE = 900  # seconds; only a hang takes this long, even on a busy machine
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["warm_command"])
 
 # A model with side effects, for the tests that need a job to wait, fail or tell its threads.
 PROBE = """
@@ -76,6 +81,12 @@ def is_running(pid):
     return state.stdout.strip()[:1] not in ("", "Z")
 
 
+def _run_warm(*arguments):
+    import warm_command
+
+    warm_command.run(*arguments)
+
+
 class Project:
     def __init__(self, folder):
         self.folder, self.results = folder, folder / "results"
@@ -122,11 +133,29 @@ class Project:
         return process
 
     def afp(self, *arguments, program=AFP, succeeds=True, traces=False):
-        process = self.start(*arguments, program=program)
-        output, _ = process.communicate(timeout=PATIENCE)
-        assert (process.returncode == 0) == succeeds, output
+        changed = {name for name, _ in self.environment.items() ^ os.environ.items()}
+        # An interpreter reads its own variables when it starts.
+        if program is AFP and not (self.prefix or any("PYTHON" in name for name in changed)):
+            status, output = self._in_fork([arguments[0], "--config=config.yaml", *arguments[1:]])
+        else:
+            process = self.start(*arguments, program=program)
+            output, status = process.communicate(timeout=PATIENCE)[0], process.returncode
+        assert (status == 0) == succeeds, output
         assert traces or "Traceback" not in output
         return output
+
+    def _in_fork(self, arguments):
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(folder, "output")
+            process = FORKS.Process(
+                target=_run_warm, args=(arguments, self.folder, self.environment, log)
+            )
+            with chdir(REPOSITORY / "tests"):  # where the first call's server finds its module
+                process.start()
+            self.processes.append(process)
+            process.join(PATIENCE)
+            assert not process.is_alive(), log.read_text()
+            return process.exitcode, log.read_text()
 
     def stamps(self, pattern="trajectories/**/*.nc"):
         return {
