@@ -13,6 +13,8 @@ from pathlib import Path
 
 from tables import save
 
+PAPER = "paper_figure_2", "paper_figure_3", "paper_figure_4", "poster_spectrum", "poster_risk"
+
 
 def afp_run(*arguments, cwd=None):
     """Elapsed and CPU seconds."""
@@ -30,21 +32,27 @@ def usage(root, stage="*"):
 
 
 def measure(root, preset):
+    """A row for each command. Those of `papers` are the two of the Makefile, and add up."""
     root.mkdir(parents=True)
-    elapsed, cpu = afp_run("--preset", preset, "--out", root)
-    (jobs, peak), rerun = usage(root), afp_run("--preset", preset, "--out", root)[0]
-    size = sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
-    return {
-        "Preset": preset,
-        "Elapsed": f"{elapsed:.0f} s",
-        "CPU": f"{cpu:.0f} s",
-        "Of that, in jobs": f"{jobs:.0f} s",
-        "Largest job": f"{peak} MB",
-        "Results": f"{size / 1e6:.0f} MB",
-        "Rerun": f"{rerun:.1f} s",
-    }
+    commands = {"make paper": PAPER, "make figures": ()} if preset == "papers" else {preset: ()}
+    elapsed = cpu = 0
+    for name, figures in commands.items():
+        arguments = *figures, "--preset", preset, "--out", root
+        more_elapsed, more_cpu = afp_run(*arguments)
+        elapsed, cpu, (jobs, peak) = elapsed + more_elapsed, cpu + more_cpu, usage(root)
+        rerun, _ = afp_run(*arguments)
+        size = sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
+        yield {
+            "Run": name,
+            "Elapsed": f"{elapsed:.0f} s",
+            "CPU": f"{cpu:.0f} s",
+            "Of that, in jobs": f"{jobs:.0f} s",
+            "Largest job": f"{peak} MB",
+            "Results": f"{size / 1e6:.0f} MB",
+            "Rerun": f"{rerun:.1f} s",
+        }
 
 
 if __name__ == "__main__":
     for preset in sys.argv[2:]:
-        save(f"pipeline_{preset}", [measure(Path(sys.argv[1], preset), preset)])
+        save(f"pipeline_{preset}", measure(Path(sys.argv[1], preset), preset))
