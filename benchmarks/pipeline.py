@@ -24,9 +24,9 @@ def afp_run(*arguments, cwd=None):
     return time.perf_counter() - began, sum(os.times()[:4]) - cpu
 
 
-def usage(root, stage="*"):
+def usage(root, stage="*", name="*"):
     """The CPU seconds of a stage's jobs, and the peak megabytes of the largest."""
-    logs = "".join(path.read_text() for path in root.glob(f"logs/{stage}/*.log"))
+    logs = "".join(path.read_text() for path in root.glob(f"logs/{stage}/{name}.log"))
     seconds, peaks = zip(*re.findall(r"([\d.]+) CPU s, (\d+) MB at the peak", logs), strict=True)
     return sum(map(float, seconds)), max(map(int, peaks))
 
@@ -53,6 +53,20 @@ def measure(root, preset):
         }
 
 
+def profile(root):
+    """The CPU time of the jobs, by model and loss or by stage. Small shares are left out."""
+    cells = {tuple(log.name.split("-")[:2]) for log in root.glob("logs/simulate/*.log")}
+    seconds = {
+        ", ".join(cell): usage(root, "simulate", "-".join([*cell, "*"]))[0] for cell in cells
+    }
+    seconds |= {stage: usage(root, stage)[0] for stage in ("analyse", "draw")}
+    total, _ = usage(root)
+    for name in sorted(seconds, key=seconds.get, reverse=True):
+        if (share := seconds[name] / total) > 0.02:
+            yield {"Jobs": name, "CPU": f"{seconds[name]:.0f} s", "Share": f"{share:.0%}"}
+
+
 if __name__ == "__main__":
     for preset in sys.argv[2:]:
         save(f"pipeline_{preset}", measure(Path(sys.argv[1], preset), preset))
+        save(f"profile_{preset}", profile(Path(sys.argv[1], preset)))
