@@ -26,7 +26,7 @@ class DiagonalFlow(FixedBasisFlow):
         self, coordinates: Coordinates, objective: Objective, depth: int = 0, b0: float = 1.0
     ) -> None:
         super().__init__(coordinates, objective)
-        self.lam, self.depth, self.b0 = coordinates.weights, depth, b0
+        self.lam, self.depth, self.b0 = coordinates.weights, depth, float(b0)
 
     def _b_squared(self, beta_squared: Array) -> Array:
         return self.b0**2 + self.depth * beta_squared
@@ -42,7 +42,7 @@ class DiagonalFlow(FixedBasisFlow):
 
     def coefficients(self, states: Array) -> Array:
         rows = np.ascontiguousarray(states).reshape(-1, len(self.lam))
-        return predictors(rows, self.lam, self.depth, float(self.b0)).reshape(states.shape)
+        return predictors(rows, self.lam, self.depth, self.b0).reshape(states.shape)
 
     def velocity(self, state: Array) -> Array:
         gain = np.sqrt(self._gain_squared(state))
@@ -57,18 +57,15 @@ class DiagonalFlow(FixedBasisFlow):
     def head(self, times: Array, rtol: float, atol: float) -> Head | None:
         if (dense := self.objective.dense_equations()) is None:
             return None
-        layers = self.lam, self.depth, float(self.b0)
+        layers = self.lam, self.depth, self.b0
         return lambda states: follow_coupled(states, times, rtol, atol, *layers, *dense)
 
     def closed_form(self, times: Array, tolerance: float) -> Array | None:
         if not isinstance(self.objective, Sequence):
             return None
         if self.depth:
-            atol, layers = (
-                self.absolute_tolerance(tolerance),
-                (self.lam, self.depth, float(self.b0)),
-            )
-            return deep_states(times, tolerance, atol, *layers, self.objective.z)
+            atol, z = self.absolute_tolerance(tolerance), self.objective.z
+            return deep_states(times, tolerance, atol, self.lam, self.depth, self.b0, z)
         moving = np.flatnonzero(self.objective.z)
         moved = shallow_states(times, self.objective.z[moving], self.lam[moving])
         if len(moving) == len(self.lam):
