@@ -81,6 +81,10 @@ def is_running(pid):
     return state.stdout.strip()[:1] not in ("", "Z")
 
 
+def _with_configuration(command, *arguments):
+    return command, "--config", "config.yaml", *arguments
+
+
 def _run_warm(*arguments):
     import warm_command
 
@@ -120,7 +124,7 @@ class Project:
 
     def start(self, *arguments, program=AFP):
         if program is AFP:
-            arguments = (arguments[0], "--config", "config.yaml", *arguments[1:])
+            arguments = _with_configuration(*arguments)
         process = subprocess.Popen(
             [*self.prefix, *program, *arguments],
             cwd=self.folder,
@@ -136,7 +140,7 @@ class Project:
         changed = {name for name, _ in self.environment.items() ^ os.environ.items()}
         # An interpreter reads its own variables when it starts.
         if program is AFP and not (self.prefix or any("PYTHON" in name for name in changed)):
-            status, output = self._in_fork([arguments[0], "--config=config.yaml", *arguments[1:]])
+            status, output = self._in_fork(_with_configuration(*arguments))
         else:
             process = self.start(*arguments, program=program)
             output, status = process.communicate(timeout=PATIENCE)[0], process.returncode
