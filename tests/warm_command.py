@@ -7,7 +7,6 @@ the command that its rule would run.
 import os
 import subprocess
 import sys
-from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -20,7 +19,7 @@ from adaptive_features.store.blocks import load_libraries
 from adaptive_features.studies.study import Study
 from adaptive_features.workflow import guardian, workspace
 from adaptive_features.workflow.frozen import FrozenPlan
-from adaptive_features.workflow.running import launch, server, services, stages
+from adaptive_features.workflow.running import launch, services, stages
 from adaptive_features.workflow.tracking.fingerprints import content_hash
 
 for module in ("cli.commands", "workflow.running.analysing", "workflow.running.drawing"):
@@ -47,14 +46,14 @@ def run_in_order(engine, arguments, plan, due, log):
     def fails(job, stage, key, log):
         fresh = guardian.command(sys.executable, "-P", "-m", stages.__name__, plan)
         threads = frozen.schedule[key].threads if job else 1
-        command = [*(services.client(plan, frozen, job) or fresh), str(threads), stage, key]
+        command = [*(services.client(plan, frozen, key) or fresh), str(threads), stage, key]
         (root / log).parent.mkdir(parents=True, exist_ok=True)
         with (root / log).open("w") as output:
             return subprocess.call(command, stdout=output, stderr=output)
 
     for job in map(frozen.jobs.get, due):
-        log = f"logs/{job.stage}/job_{job.key}.log"
-        if not unmade.isdisjoint(job.inputs) or fails(job, job.stage, job.key, log):
+        log = f"logs/{job.stage}/{job.name}.log"
+        if not unmade.isdisjoint(job.inputs) or fails(job, job.stage, job.name, log):
             unmade.update(job.outputs)
     return bool(unmade) or fails(None, "summarise", "all", "logs/summarise.log")
 
@@ -67,12 +66,7 @@ def run(arguments, folder, environment, log):
     with log.open("w") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    start_server = server.start
-    server.start = lambda plan, listener, *_: start_server(plan, listener, [], is_forked=True)
-    services.start = partial(_with_no_workers_ahead, services.start)
+    start = services._start_ours
+    services._start_ours = lambda plan, listener, *_: start(plan, listener, [], is_forked=True)
     launch.run_snakemake, cli.Engine = run_in_order, lambda: SimpleNamespace(close=lambda: None)
     sys.exit(cli.main(list(map(str, arguments))))
-
-
-def _with_no_workers_ahead(start, plan, due, **_):
-    return start(plan, due)

@@ -2,7 +2,7 @@
 
 
 rule simulate:
-    """Train a block of seeds at one parameter point, loss and n."""
+    """Train some seeds at one parameter point, loss and n."""
     input:
         plan.inputs,
     output:
@@ -23,7 +23,7 @@ rule simulate:
     params:
         job=plan.command,
     shell:
-        "exec {params.job} {threads} simulate {wildcards.key} >{log:q} 2>&1"
+        "exec {params.job} {threads} simulate seeds{wildcards.seeds}_{wildcards.key} >{log:q} 2>&1"
 
 
 rule analyse:
@@ -46,7 +46,7 @@ rule analyse:
     params:
         job=plan.command,
     shell:
-        "{params.job} {threads} analyse {wildcards.key} >{log:q} 2>&1"
+        "{params.job} {threads} analyse {wildcards.kind}_{wildcards.key} >{log:q} 2>&1"
 
 
 rule draw:
@@ -64,7 +64,7 @@ rule draw:
     params:
         job=plan.command,
     shell:
-        "{params.job} {threads} draw {wildcards.key} >{log:q} 2>&1"
+        "{params.job} {threads} draw {wildcards.kind}_{wildcards.key} >{log:q} 2>&1"
 
 
 rule publish:

@@ -20,6 +20,12 @@ def _cores(text: str) -> int | None:
     return None if text == "all" else int(text)
 
 
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0, but got {text!r}")
+    return int(text)
+
+
 def parser() -> argparse.ArgumentParser:
     whole = argparse.ArgumentParser("afp", description="Experiments on feature learning.")
     whole.add_argument("--version", action="version", version=__version__)
@@ -62,9 +68,23 @@ def parser() -> argparse.ArgumentParser:
         help="its first failed run, or else its first",
     )
 
+    argument("--seed", type=_seed, metavar="S", help="the run of this seed; the first is 0")
+    argument(
+        "--where",
+        nargs="+",
+        default=[],
+        action="extend",
+        metavar="NAME=VALUE",
+        help="in this cell, as `n=100 k=2`",
+    )
+    argument = add("adopt", "Keep the stored runs after a change of code that alters no number.")
+    argument("experiments", nargs="*", metavar="EXPERIMENT", help="default: all")
     add("status", "Show what is done, missing and failed, and which SLURM jobs wait.")
 
     argument = add("clean", "List the stored results that the configuration does not need.")
+    argument(
+        "experiments", nargs="*", metavar="EXPERIMENT", help="only their results; default: all"
+    )
     argument("--delete", action="store_true", help="delete them, apart from those of the last run")
 
     argument = add("archive", "Pack the results, with all that is needed to make them again.")

@@ -1,6 +1,7 @@
 """What each command of `afp` does. `run` has a file of its own."""
 
 import argparse
+import json
 import os
 import shutil
 import signal
@@ -8,7 +9,6 @@ import subprocess
 import sys
 import textwrap
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, Literal, get_args, get_origin
 
 from adaptive_features import _BUNDLE as BUNDLE
@@ -17,28 +17,29 @@ from adaptive_features.cli.running import run as run
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Settings
 from adaptive_features.models import ModelSource, built_in_modules
-from adaptive_features.store.index import read_index, write_index
+from adaptive_features.store.index import read_index
 from adaptive_features.studies import kinds
 from adaptive_features.studies.study import Study
 from adaptive_features.training import load_trainer, methods
-from adaptive_features.workflow import checkpoints, guardian, workspace
+from adaptive_features.workflow import guardian, workspace
 from adaptive_features.workflow.cluster import detaching, earlier
 from adaptive_features.workflow.planning.work import Work
 from adaptive_features.workflow.reporting import inventory
-from adaptive_features.workflow.reporting.publish import still_stored
+from adaptive_features.workflow.reporting.cleaning import Unneeded
 
 
 def debug(options: argparse.Namespace) -> int:
     """Start the run in an interpreter of its own, as a job has."""
-    arguments = [*configuration_and_results(options), *filter(None, [options.experiment])]
-    module = ["-P", "-m", "adaptive_features.workflow.running.debugging", *map(str, arguments)]
+    asked = json.dumps([options.experiment, options.seed, options.where])
+    arguments = [*map(str, configuration_and_results(options)), asked]
+    module = ["-P", "-m", "adaptive_features.workflow.running.debugging", *arguments]
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the run, or for pdb
     return subprocess.call(guardian.command(guardian.FOREGROUND, sys.executable, *module))
 
 
 def status(options: argparse.Namespace) -> None:
     plan, store = open_plan(options)
-    lines = inventory.status(plan, store)
+    lines = inventory.status(Work(plan, store))
     lines += earlier.status(store.root / detaching.FOLDER, "The detached command")
     print(*lines, *earlier.status(store.root / workspace.PLANS, "SLURM jobs"), sep="\n")
 
@@ -47,40 +48,37 @@ def clean(options: argparse.Namespace) -> None:
     plan, store = open_plan(options)
     # Locked from the listing on, or a run could come to need a file before it goes.
     with workspace.lock(store.root) if options.delete and store.root.exists() else nullcontext():
-        index, unneeded = read_index(store.root), inventory.unneeded(plan, store)
+        work, index = Work(plan, store), read_index(store.root)
         others = index.current.keys() - plan.experiments.keys()
         if options.delete and others and not (options.config or options.preset):
             raise UserError(
                 f"the last run in {options.out} had other experiments, such as {min(others)!r}. "
                 "Nothing was deleted: name the configuration to keep with --config or --preset."
             )
-        names = sorted(set(unneeded) - inventory.of_last_run(store))
-        if kept := len(unneeded) - len(names):
-            print(f"{kept} files of the last run stay until another configuration has run here.")
-        unfinished = inventory.unneeded_checkpoints(plan, store)
-        saved = [file for key in unfinished for file in checkpoints.files_of(store.root, key)]
-        code = inventory.unneeded_code(store, names)
-        saved += [file for folder in code for file in sorted(folder.rglob("*")) if file.is_file()]
-        if not (names or saved):
+        unneeded = Unneeded(work, options.experiments)
+        for line in unneeded.listing(options.out):
+            print(line)
+        if not unneeded.sizes:
             print("Nothing to clean.")
             return
-        sizes = [store.seal(name).get("bytes", 0) for name in names]
-        sizes += [file.stat().st_size for file in saved]
-        count, megabytes = len(sizes), sum(sizes) / 1e6
-        listed = [*names, *(file.relative_to(store.root) for file in saved)]
-        print(*(options.out / name for name in listed), sep="\n")
+        total = f"{len(unneeded.sizes)} files ({sum(unneeded.sizes.values()) / 1e6:,.1f} MB)"
         if not options.delete:
-            print(f"{count} files ({megabytes:,.1f} MB) are not needed. --delete removes them.")
+            print(f"{total} are not needed. --delete removes them.")
             return
-        for name in names:
-            store.remove(name)
-        checkpoints.remove(store.root, unfinished)
-        for folder in code:
-            shutil.rmtree(folder)
-        if index.key:
-            stored = still_stored(store, index.experiments)
-            write_index(store.root, replace(index, experiments=stored))
-    print(f"Deleted {count} files ({megabytes:,.1f} MB).")
+        unneeded.delete()
+    print(f"Deleted {total}.")
+
+
+def adopt(options: argparse.Namespace) -> int:
+    from adaptive_features.workflow.running.adopting import adopt_runs
+
+    plan, store = open_plan(options)
+    if not (store.root / "trajectories").is_dir():
+        raise UserError(f"{options.out} holds no runs to adopt")
+    with workspace.lock(store.root):
+        have_all_agreed = adopt_runs(Work(plan, store), options.experiments)
+        plan.keep()
+    return int(not have_all_agreed)
 
 
 def archive(options: argparse.Namespace) -> None:

@@ -10,6 +10,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.store.files import Store, read_json, write_json
 from adaptive_features.workflow import workspace
 from adaptive_features.workflow.cluster import detaching, earlier, partitions
+from adaptive_features.workflow.planning.plan import Plan
 from adaptive_features.workflow.planning.work import Work
 from adaptive_features.workflow.reporting import inventory
 from adaptive_features.workflow.reporting.publish import is_published
@@ -27,15 +28,15 @@ def run(options: argparse.Namespace) -> None:
         partitions.require_slurm()
     plan, store = open_plan(options)
     # Before the folder exists or is locked, so that a refused plan leaves nothing behind.
-    work = Work(plan, store, options.figures)
+    work = _work(plan, store, options)
     if options.dry_run:
-        print(*inventory.summary(work, force=options.force), sep="\n")
+        print(*inventory.summary(work), sep="\n")
         return
     if options.slurm:
         partitions.require_account(plan.configuration.execution.slurm_account)
     elif not options.snakemake:
-        launch.require_gpus(work, force=options.force)
-    lines = _summary(work, options)
+        launch.require_gpus(work)
+    lines = _summary(work)
     if options.detach:
         print(*lines, *_detach(work, options), sep="\n")
         return
@@ -44,12 +45,12 @@ def run(options: argparse.Namespace) -> None:
         if signal.getsignal(each) == signal.SIG_DFL:
             signal.signal(each, signal.default_int_handler)
     with workspace.lock(store.root):
-        plans, needed = store.root / workspace.PLANS, () if options.force else plan.paths()
+        plans, is_needed = store.root / workspace.PLANS, work.wants
         # Further arguments for Snakemake may make this a dry run. The Snakefile then decides
         # whether to wait for earlier jobs.
-        if not options.snakemake and earlier.settle(plans, needed):
-            work = Work(plan, Store(store.root), options.figures)
-            lines = _summary(work, options)
+        if not options.snakemake and earlier.settle(plans, is_needed):
+            work = _work(plan, Store(store.root), options)
+            lines = _summary(work)
         if not earlier.with_jobs(plans):
             workspace.clear_leftovers(store.root)
         try:
@@ -71,8 +72,16 @@ def run(options: argparse.Namespace) -> None:
             print(f"Numbers: {options.out / 'numbers.csv'}, and numbers.tex")
 
 
-def _summary(work: Work, options: argparse.Namespace) -> list[str]:
-    return inventory.summary(work, force=options.force) if work.missing or options.force else []
+def _work(plan: Plan, store: Store, options: argparse.Namespace) -> Work:
+    capacity = launch.capacity(options.cores, on_slurm=options.slurm, arguments=options.snakemake)
+    under_way = earlier.under_way(store.root / workspace.PLANS)
+    return Work(
+        plan, store, options.figures, capacity, is_forced=options.force, under_way=under_way
+    )
+
+
+def _summary(work: Work) -> list[str]:
+    return inventory.summary(work) if work.missing or work.is_forced else []
 
 
 def _detach(work: Work, options: argparse.Namespace) -> list[str]:
@@ -95,11 +104,11 @@ def _detach(work: Work, options: argparse.Namespace) -> list[str]:
 
 def _bring_up_to_date(work: Work, options: argparse.Namespace, summary: list[str]) -> bool:
     """False if there was nothing to do, which Snakemake would take seconds to find."""
-    if summary or options.snakemake or not is_published(work.store, work.plan.publication()):
+    if summary or options.snakemake or not is_published(work.store, work.publication):
         print(*summary, sep="\n", file=sys.stderr if options.snakemake else sys.stdout, flush=True)
-        settings = {"cores": options.cores, "on_slurm": options.slurm, "force": options.force}
+        settings = {"cores": options.cores, "on_slurm": options.slurm}
         return launch.execute(work, options.engine, arguments=options.snakemake, **settings)
     work.store.remember_checks()
-    if read_json(work.store.root / workspace.LAST_RUN) != work.plan.as_last_run():
-        write_json(work.store.root / workspace.LAST_RUN, work.plan.as_last_run())
+    if read_json(work.store.root / workspace.LAST_RUN) != work.as_last_run():
+        write_json(work.store.root / workspace.LAST_RUN, work.as_last_run())
     return False

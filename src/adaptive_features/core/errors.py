@@ -2,6 +2,7 @@
 
 import difflib
 import reprlib
+import subprocess
 import traceback
 from collections.abc import Iterable
 
@@ -41,4 +42,7 @@ def describe_failure(error: BaseException, *files: str | None) -> str:
         return f"{place}give each of the model's parameters a type, as in `k: int = 6`"
     if isinstance(error, ValidationError) and error.errors()[0]["type"] == "frozen_instance":
         return f"{place}a model cannot set its own attributes: compute the value where it is used"
-    return f"{place}{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
+    said = f"{place}{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
+    if isinstance(error, subprocess.CalledProcessError) and passed:
+        said += " A run works in a folder of its own, with only the code, its inputs and no .git."
+    return said

@@ -39,11 +39,7 @@ class Cell:
 
     @property
     def times(self) -> Array:
-        start, stop, points, listed = self.time
-        if not points:
-            return np.zeros(1)
-        asked = listed or (np.geomspace(start, stop, points) if points > 1 else stop)
-        return self.trainer.reachable(np.append(0.0, asked))
+        return self.trainer.reachable(np.array(self.time.asked))
 
     def check(self) -> None:
         if self.loss not in self.model.offered_losses():

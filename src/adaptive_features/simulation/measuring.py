@@ -1,7 +1,9 @@
 """Reduce what a loop yields to numbers at once, so that memory does not grow with time."""
 
 import math
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +42,13 @@ class Measurement(NamedTuple):
     stops: bool = False
 
 
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """A loop may turn warnings and underflows into errors. That must not reach our measuring."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def settled(measured: Sequence[Measurement]) -> list[Numbers]:
     """Decide whether a single column for two classes holds probabilities or logits.
 
@@ -62,6 +71,7 @@ class Measurer:
         if data.classes:
             self.truth = np.eye(data.classes)[self.labels]
 
+    @own_settings()
     def measure(self, yielded: dict[str, Any], first: Measurement | None) -> Measurement:
         own = {k: v for k, v in yielded.items() if k not in _NO_NUMBERS}
         if self.model.has_data():

@@ -1,14 +1,16 @@
 """One run of a user's model, with every generator seeded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.records import Numbers, gathered
 from adaptive_features.models.own.generators import seeded
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.looping import LoopRun
-from adaptive_features.simulation.measuring import settled
+from adaptive_features.simulation.measuring import Measurement, own_settings, settled
 from adaptive_features.simulation.progress import Progress
 from adaptive_features.simulation.recording import Ending, recorded, trained_run
 
@@ -19,14 +21,31 @@ def own_run(cell: Cell, seed: int, progress: Progress) -> Numbers:
         if not cell.model.has_own_loop:
             return trained_run(cell, seed)
         run, times = LoopRun(cell, seed, progress), cell.times
-        failure, reached = run.run(times), len(run.measured)
-    records, ending = settled(run.measured), Ending("ok", "horizon", reached)
-    later: Numbers = {"risk": np.array(np.nan)} if cell.model.has_data() else {}
+        failure = run.run(times)
+    return loop_record(
+        times, run.measured, failure, cell.model.variables, has_data=cell.model.has_data()
+    )
+
+
+@own_settings()
+def loop_record(
+    times: Array,
+    measured: Sequence[Measurement],
+    failure: str | None,
+    variables: Mapping[str, Quantity],
+    *,
+    has_data: bool,
+) -> Numbers:
+    """All times of a loop's run, from those that it has measured."""
+    records, reached = settled(measured), len(measured)
+    ending = Ending("ok", "horizon", reached)
+    later: Numbers = {"risk": np.array(np.nan)} if has_data else {}
     if failure:
         ending = Ending("failed", failure, reached)
-    elif run.measured[-1].stops:
+    elif measured[-1].stops:
         later, ending = records[-1], Ending("ok", "stopped", len(times), times[reached - 1])
-    return recorded(cell, times, gathered(records + [later] * (len(times) - reached)), ending)
+    numbers = gathered(records + [later] * (len(times) - reached))
+    return recorded(times, numbers, ending, variables, has_data=has_data)
 
 
 def simulate_block(cell: Cell, seeds: Sequence[int], progress: Progress | None = None) -> Numbers:

@@ -1,12 +1,12 @@
 """Train one run, and record what it measures."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.model import Model
-from adaptive_features.core.quantities import RECORDED
+from adaptive_features.core.quantities import RECORDED, Quantity
 from adaptive_features.core.records import Key, Numbers
 from adaptive_features.simulation.cell import Cell
 
@@ -41,19 +41,26 @@ def trained_run(cell: Cell, seed: int) -> Numbers:
         numbers["coefficients"] = run.coefficients(states).astype(np.float32)
     stuck = is_ok and run.is_stuck(solution)
     ending = Ending(solution.status, solution.stop_reason, reached, solution.stop_time, stuck)
-    return recorded(cell, times, numbers, ending)
+    return recorded(times, numbers, ending, cell.model.variables)
 
 
-def recorded(cell: Cell, times: Array, numbers: Numbers, ending: Ending) -> Numbers:
+def recorded(
+    times: Array,
+    numbers: Numbers,
+    ending: Ending,
+    variables: Mapping[str, Quantity],
+    *,
+    has_data: bool = True,
+) -> Numbers:
     status, reason, reached, stop_time, stuck = ending
     stop_time = times[-1] if stop_time is None else stop_time
     # A loop without data may record its own risk at some times only.
-    is_finite = np.isfinite(numbers["risk"] if cell.model.has_data() else times)
+    is_finite = np.isfinite(numbers["risk"] if has_data else times)
     if status == "ok" and not is_finite.all():
         status, reason, stuck = "failed", "diverged", False
     if status != "ok":
         reached = min(reached, len(times) - 1, int(np.logical_and.accumulate(is_finite).sum()))
-        numbers = _cut_off(numbers, cell.model, reached, was_trained=status == "failed")
+        numbers = _cut_off(numbers, variables, reached, was_trained=status == "failed")
         stop_time = times[reached] if status == "failed" else np.nan
     how: dict[Key, Any] = {"stop_time": float(stop_time), "status": status, "stuck": stuck}
     return numbers | how | {"stop_reason": np.array(reason)}
@@ -63,9 +70,11 @@ def name_of(key: Key) -> str:
     return key if isinstance(key, str) else key[0]
 
 
-def _cut_off(numbers: Numbers, model: Model, reached: int, *, was_trained: bool) -> Numbers:
+def _cut_off(
+    numbers: Numbers, variables: Mapping[str, Quantity], reached: int, *, was_trained: bool
+) -> Numbers:
     """Record a run as the worst from its failure on. Leaving it out would flatter the others."""
-    described, cut = RECORDED | model.variables, {}
+    described, cut = {**RECORDED, **variables}, {}
     for key, values in numbers.items():
         name = name_of(key)
         filler = np.inf if name in ERRORS and was_trained else np.nan

@@ -3,11 +3,11 @@
 import json
 import platform
 import tempfile
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -19,8 +19,9 @@ from adaptive_features.core.probes import PROBES, SIZES
 from adaptive_features.core.quantities import RECORDED, Quantity
 from adaptive_features.core.records import IS_BOOLEAN, Numbers
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.recording import NUMERICAL_FAILURES
+from adaptive_features.simulation.recording import ERRORS, NUMERICAL_FAILURES
 from adaptive_features.store.files import FORMAT_VERSION, Store
+from adaptive_features.store.outcomes import Outcome, for_seal
 from adaptive_features.training import training_of
 from adaptive_features.version import __version__
 
@@ -44,8 +45,22 @@ def load_libraries() -> None:
         xr.load_dataset(f"{folder}/a.nc", engine="netcdf4")
 
 
-def attributes_of(cell: Cell, name: str, fingerprint: str = "") -> dict[str, Any]:
-    """All that determines the cell's runs. `name` is the model's."""
+class Description(NamedTuple):
+    """What a file says of its cell. It is plain data, so writing needs none of a user's code."""
+
+    times: Array
+    variables: dict[str, Quantity]
+    attributes: dict[str, Any]
+
+
+def describe(cell: Cell, name: str, fingerprint: str = "") -> Description:
+    """`name` is the model's."""
+    variables = RECORDED | cell.model.variables | (PROBES if "probes" in cell.save else {})
+    return Description(cell.times, variables, _attributes_of(cell, name, fingerprint))
+
+
+def _attributes_of(cell: Cell, name: str, fingerprint: str) -> dict[str, Any]:
+    """All that determines the cell's runs."""
     training = {"method": "own loop"} if cell.model.has_own_loop else training_of(cell.trainer)
     return {
         "format_version": FORMAT_VERSION,
@@ -66,22 +81,19 @@ def attributes_of(cell: Cell, name: str, fingerprint: str = "") -> dict[str, Any
     }
 
 
-def block_dataset(
-    cell: Cell, runs: Sequence[int], recorded: Numbers, attributes: dict[str, Any]
-) -> xr.Dataset:
-    described = RECORDED | cell.model.variables | (PROBES if "probes" in cell.save else {})
+def block_dataset(cell: Description, runs: Sequence[int], recorded: Numbers) -> xr.Dataset:
     numbers, layers = _by_layer(recorded)
     variables = {}
     for key, values in numbers.items():
         if key.endswith(IS_BOOLEAN):
             continue
         own = Quantity(key, key, dims=("step", f"{key}_index")[: values.ndim - 1])
-        quantity = described.get(key, own)
+        quantity = cell.variables.get(key, own)
         dims = ("seed", *quantity.dims, "layer")[: values.ndim]
         kind = {"is_boolean": 1} if key + IS_BOOLEAN in numbers or key == "fem_is_bound" else {}
         variables[key] = (dims, values, {"long_name": quantity.long_name, **kind})
     coordinates = {"seed": ("seed", np.array(runs), SEED), "time": ("step", cell.times, TIME)}
-    block = xr.Dataset(variables, coordinates, attributes)
+    block = xr.Dataset(variables, coordinates, cell.attributes)
     labels = {str(axis): np.arange(size) for axis, size in block.sizes.items()}
     labels = {axis: each for axis, each in labels.items() if axis.endswith("_index")}
     labels |= {"layer": np.array(layers), "probe_n": np.array(SIZES)}
@@ -100,9 +112,21 @@ def _by_layer(numbers: Numbers) -> tuple[dict[str, Array], list[str]]:
     return joined, layers
 
 
-def has_raised(block: xr.Dataset) -> xr.DataArray:
-    """Which runs ended in an error of the user's loop. That is no result."""
-    return (block["status"] != "ok") & ~block["stop_reason"].isin(NUMERICAL_FAILURES)
+def only_seeds(block: xr.Dataset, seeds: Sequence[int]) -> xr.Dataset:
+    """These runs as a file of their own would hold them, without the others' names and padding."""
+    is_kept = np.isin(block.variables["seed"].values, seeds)
+    if is_kept.all():
+        return block
+    kept = block.isel(seed=is_kept)
+    unused = [name for name in block if kept[name].isnull().all() and block[name].notnull().any()]
+    kept = kept.drop_vars(name for name in unused if name not in ERRORS)
+    for axis in (str(axis) for axis in block.dims if str(axis).endswith("_index")):
+        is_used = np.zeros(block.sizes[axis], bool)
+        for values in (each for each in kept.values() if axis in each.dims):
+            is_used |= values.notnull().any([d for d in values.dims if d != axis]).values
+        length = len(np.trim_zeros(is_used, "b"))
+        kept = kept.isel({axis: slice(length)}) if length else kept.drop_dims(axis)
+    return kept
 
 
 def joined(earlier: xr.Dataset, later: xr.Dataset) -> xr.Dataset:
@@ -112,12 +136,20 @@ def joined(earlier: xr.Dataset, later: xr.Dataset) -> xr.Dataset:
     return xr.concat([later, earlier.drop_encoding()], "seed", **options).sortby("seed")
 
 
-def write_trajectory(store: Store, name: str, block: xr.Dataset, **notes: Any) -> None:
-    """The seal repeats how the runs ended, so that counting them opens no NetCDF file."""
-    outcomes = Counter(block["status"].values.tolist())
-    outcomes["stuck"] = int(block["stuck"].sum())
-    failures = Counter(block["stop_reason"].values[block["status"].values != "ok"].tolist())
-    notes |= {"outcomes": outcomes, "failures": failures, "raised": int(has_raised(block).sum())}
-    notes["failed_seeds"] = block["seed"].values[block["status"].values != "ok"].tolist()
-    with store.writing(name, versions=json.loads(block.attrs["library_versions"]), **notes) as file:
+def write_trajectory(
+    store: Store, name: str, block: xr.Dataset, outcomes: Mapping[int, Outcome], **notes: Any
+) -> None:
+    """The seal has each run's outcome, to which this adds how the run ended."""
+    columns = (block.variables[name].values for name in ("seed", "status", "stop_reason", "stuck"))
+    ended = {
+        seed: replace(
+            outcomes[seed],
+            failure=reason if status != "ok" else "",
+            has_raised=status != "ok" and reason not in NUMERICAL_FAILURES,
+            is_stuck=is_stuck,
+        )
+        for seed, status, reason, is_stuck in zip(*(each.tolist() for each in columns), strict=True)
+    }
+    notes |= {"versions": json.loads(block.attrs["library_versions"]), "runs": for_seal(ended)}
+    with store.writing(name, **notes) as file:
         block.to_netcdf(file, engine="netcdf4")

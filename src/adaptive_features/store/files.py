@@ -68,6 +68,20 @@ def digest(content: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def key_of(path: str) -> str:
+    return Path(path).stem.rpartition("_")[2]
+
+
+def seeds_of(trajectory: str) -> range:
+    first, last = trajectory.rpartition("/seeds")[2].partition("_")[0].split("-")
+    return range(int(first), int(last) + 1)
+
+
+def with_seeds(trajectory: str, seeds: range) -> str:
+    """The path of the file that holds these seeds of the same cell."""
+    return f"{Path(trajectory).parent}/seeds{seeds[0]}-{seeds[-1]}_{key_of(trajectory)}.nc"
+
+
 def run_folder(output: str, part: str) -> str:
     """Where a user's code works, and its files stay, in one `part` of the job behind `output`."""
     _, *place, name = Path(output).with_suffix("").parts
@@ -156,12 +170,12 @@ class Store:
         return not self.damage(name, thorough=thorough) and not self._is_stale(name)
 
     def _is_stale(self, name: str) -> bool:
-        """Whether it is outdated, or a file that it was made from has changed."""
+        """Whether it is outdated, or a file that it was made from has changed or is gone."""
         if self._is_outdated(name):
             return True
         made_from = self.seal(name).get("made_from", {})
         return any(
-            now not in (None, made_from[each]) or self._is_outdated(each)
+            now != made_from[each] or self._is_outdated(each) or not self.exists(each)
             for each, now in self.checksums(made_from).items()
         )
 

@@ -17,7 +17,7 @@ from adaptive_features.simulation.grid import Grid
 from adaptive_features.simulation.own_runs import simulate_block
 from adaptive_features.simulation.progress import Progress
 from adaptive_features.simulation.sweep import Sweep
-from adaptive_features.store.blocks import attributes_of, block_dataset
+from adaptive_features.store.blocks import block_dataset, describe
 from adaptive_features.store.datasets import PlacedBlock, assemble
 
 
@@ -48,7 +48,11 @@ def simulate(
     training: Mapping[str, Any] | None = None,
     coupled: bool = False,
 ) -> xr.Dataset:
-    """Train `model` in this process. The numbers are those that the pipeline would store.
+    """Train `model` in this process, from the seeds that the pipeline would use.
+
+    The pipeline gives each run of a loop a process of its own. Here the runs share yours, so a run
+    that changes a global or a library's setting changes it for the next. Unless yours do that, the
+    numbers are those that the pipeline would store.
 
     The arguments mean what they do in a configuration, and `parameters` change or sweep those of
     `model`. The result has the dimensions `seed` and `step`, and one for each list. A loop, or a
@@ -86,9 +90,7 @@ def simulate(
     name = built_in.get(type(model).__module__, type(model).__name__)
     seeds, errors, blocks = range(asked.runs), _Errors(), []
     for at, following, cell in grid.cells:
-        block = block_dataset(
-            cell, seeds, simulate_block(cell, seeds, errors), attributes_of(cell, name)
-        )
+        block = block_dataset(describe(cell, name), seeds, simulate_block(cell, seeds, errors))
         blocks.append(PlacedBlock(at, following, block))
     found = assemble(blocks, grid.axes, asked.runs)
     if errors.first and errors.count == found.status.size:

@@ -1,7 +1,7 @@
 """index.json: the experiments that a results folder holds, and the copies that it publishes."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from adaptive_features.store.files import (
     digest,
     read_json,
     require_known_format,
+    seeds_of,
     write_json,
 )
 from adaptive_features.store.older import upgraded_index
@@ -29,8 +30,7 @@ class StoredFile:
 
     @property
     def seeds(self) -> range:
-        first, last = Path(self.path).name.partition("_")[0].removeprefix("seeds").split("-")
-        return range(int(first), int(last) + 1)
+        return seeds_of(self.path)
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,14 @@ class Record:
     @property
     def paths(self) -> list[str]:
         return [file.path for file in self.files]
+
+    def seeds_by_file(self) -> Iterator[tuple[StoredFile, range]]:
+        """The seeds that each file gives. It may hold more: later ones, or another file's too."""
+        at, covered = None, 0
+        for file in self.files:
+            first = max(file.seeds.start, covered if file.at == at else 0)
+            at, covered = file.at, file.seeds.stop
+            yield file, range(first, min(covered, self.runs))
 
 
 @dataclass(frozen=True)

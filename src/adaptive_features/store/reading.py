@@ -1,7 +1,7 @@
 """Read the trajectories of an experiment back."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.hashing import hashable
 from adaptive_features.core.model import ALTERED
+from adaptive_features.store.blocks import only_seeds
 from adaptive_features.store.datasets import PlacedBlock, assemble
 from adaptive_features.store.files import (
     FILES,
@@ -71,20 +72,21 @@ def load(
     if coefficients and (unpicked := [axis for axis in grid if len(grid[axis]) > 1]):
         raise UserError(f"coefficients load one cell at a time: pick one {' and '.join(unpicked)}")
 
-    runs = read_runs(Store(root), replace(record, grid=grid, files=files), coefficients)
-    return _with_folders(runs, root, files).squeeze(list(grid if coefficients else where))
+    record = replace(record, grid=grid, files=files)
+    runs = read_runs(Store(root), record, coefficients)
+    return _with_folders(runs, root, record).squeeze(list(grid if coefficients else where))
 
 
-def _with_folders(runs: xr.Dataset, root: Path, files: Sequence[StoredFile]) -> xr.Dataset:
+def _with_folders(runs: xr.Dataset, root: Path, record: Record) -> xr.Dataset:
     """The coordinate `files` says where each run has left its own, if any has."""
     if "files" in runs.variables or not (root / FILES).is_dir():
         return runs
     folders = np.full(runs.status.shape, "", dtype=object)
     axes = {str(axis): runs[axis].values.tolist() for axis in runs.status.dims[:-1]}
     existing = {f"{FILES}/{each.name}" for each in (root / FILES).iterdir()}
-    for file in files:
+    for file, seeds in record.seeds_by_file():
         place = tuple(values.index(hashable(file.at[axis])) for axis, values in axes.items())
-        for seed in file.seeds:
+        for seed in seeds:
             if (name := run_folder(file.path, f"seed{seed}")) in existing:
                 folders[(*place, seed)] = str(root / name)
     return (
@@ -101,10 +103,10 @@ def files_at(record: Record, where: Mapping[str, Any]) -> list[StoredFile]:
 
 
 def read_runs(store: Store, record: Record, coefficients: bool = False) -> xr.Dataset:
-    blocks = [
-        PlacedBlock(file.at, file.following, _read_block(store, record, file, coefficients))
-        for file in record.files
-    ]
+    blocks = []
+    for file, seeds in record.seeds_by_file():
+        block = only_seeds(_read_block(store, record, file, coefficients), seeds)
+        blocks.append(PlacedBlock(file.at, file.following, block))
     return assemble(blocks, record.grid, record.runs)
 
 
@@ -141,7 +143,6 @@ def _disagreement(block: xr.Dataset, record: Record, file: StoredFile) -> str | 
     } | {
         "seed": (stored["root_seed"], record.seed),
         "block of seeds": (f"seeds{seeds[0]}-{seeds[-1]}", Path(file.path).name.split("_")[0]),
-        "number of runs": (seeds[-1] < record.runs, True),
         "model": (stored["model"], record.model),
         "replicate": (stored["replicate"], record.replicate),
         "code_fingerprint": (stored["code_fingerprint"], record.code_fingerprint),
@@ -159,15 +160,17 @@ def _refuse_if_newer(path: Path) -> None:
     require_known_format(version, path)
 
 
-def coefficient_steps(paths: Sequence[Path]) -> Iterator[Array]:
+def coefficient_steps(store: Store, cell: Record) -> Iterator[Array]:
     """All runs' coefficients at each time in turn, with only a few times in memory."""
+    paths = [store.root / path for path in cell.paths]
     size = sum(path.stat().st_size for path in paths)
     with xr.open_dataset(paths[0], engine="netcdf4") as first:
         steps = first.sizes["step"]
     for chunk in np.array_split(np.arange(steps), min(steps, int(size // _SLICE_BYTES) + 1)):
         parts = []
-        for path in paths:
+        for path, (file, seeds) in zip(paths, cell.seeds_by_file(), strict=True):
+            rows = slice(seeds.start - file.seeds.start, seeds.stop - file.seeds.start)
             with xr.open_dataset(path, engine="netcdf4") as block:
-                parts.append(block["coefficients"][:, chunk[0] : chunk[-1] + 1].values)
+                parts.append(block["coefficients"][rows, chunk[0] : chunk[-1] + 1].values)
         for step in range(len(chunk)):
             yield np.concatenate([part[:, step] for part in parts])

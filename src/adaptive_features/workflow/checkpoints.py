@@ -1,8 +1,8 @@
-"""The files in checkpoints/KEY/ from which an interrupted job of a user's model goes on.
+"""The files in checkpoints/KEY/ from which the runs of a user's model go on.
 
 SEED.run holds a loop at its latest yield, and SEED.done the numbers of a run that has ended. Each
 is a signature, a line of JSON that is its `Header`, and a pickle. SEED.log holds what the loop has
-measured, which grows by one pickle at each yield. KEY is that of the job's trajectory, so a
+measured, which grows by one pickle at each yield. KEY is that of the run's cell, so a
 checkpoint of other code or other settings is never even looked at.
 """
 
@@ -12,7 +12,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,9 +25,12 @@ FOLDER, PAUSED, DONE, LOG = "checkpoints", ".run", ".done", ".log"
 @dataclass(frozen=True)
 class Header:
     plan: str  # the plan that was running when the file was written
+    experiment: str
     times: int  # how many times have been recorded
     missed: dict[str, Any]  # the files and variables that the code had looked for and not found
     has_raised: bool = False
+    seconds: float = 0  # that the run has taken so far
+    warnings: list[str] = field(default_factory=list)
 
 
 def _signature(file: Path, *parts: bytes) -> bytes:
@@ -65,6 +68,10 @@ def content_of(file: Path) -> bytes | None:
     return content if hmac.compare_digest(signed, _signature(file, line, content)) else None
 
 
+def file_of(root: Path, key: str, seed: int, suffix: str) -> Path:
+    return root / FOLDER / key / f"{seed}{suffix}"
+
+
 def files_of(root: Path, key: str) -> list[Path]:
     return sorted((root / FOLDER / key).glob("[0-9]*"))
 
@@ -81,3 +88,10 @@ def keys(root: Path) -> set[str]:
 def remove(root: Path, unwanted: Iterable[str]) -> None:
     for key in unwanted:
         shutil.rmtree(root / FOLDER / key, ignore_errors=True)
+
+
+def remove_empty_folders(root: Path) -> None:
+    """Call when no job runs, since the jobs of a cell share its folder."""
+    for folder in (root / FOLDER).glob("*"):
+        with suppress(OSError):
+            folder.rmdir()

@@ -13,28 +13,14 @@ from pydantic import Field, TypeAdapter
 
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures.layout import Layout
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.plain_cell import PlainCell
+from adaptive_features.store.files import digest, key_of, seeds_of
 from adaptive_features.store.index import Record
 from adaptive_features.workflow.tracking.fingerprints import Code
 from adaptive_features.workflow.tracking.named import Named, Project
 
+OUR_SERVER = "ours"  # runs the jobs that have none of a user's code
 NUMBER = "number"  # the kind of an analysis that gives a configured number, and no figure
-
-
-@dataclass(frozen=True)
-class PlainCell:
-    """A `Cell`, with the settings of its model and its trainer in their place."""
-
-    parameters: dict[str, Any]
-    loss: str
-    n: int
-    time: Times
-    tolerance: float
-    seed: int
-    replicate: int
-    save: tuple[str, ...]
-    coupled: bool
-    training: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,9 +28,14 @@ class Program:
     """The code that an experiment's jobs run."""
 
     model: str
+    ancestor: str  # the built-in model that it derives from, or "loop" or "feature_map"
     file: str | None  # of a user's model
     code: Code
     project: Project | None
+
+    def data_of(self, named: Named | None) -> str:
+        """The part of a cell's key that is neither code nor settings."""
+        return digest([self.code.data, named and named.data])
 
 
 class OwnFunction(NamedTuple):
@@ -89,19 +80,28 @@ class _Job:
     memory: float
 
     @property
-    def key(self) -> str:
-        return key_of(self.outputs[0])
+    def name(self) -> str:
+        return Path(self.outputs[0]).stem
 
 
 @dataclass(kw_only=True)
 class SimulateJob(_Job):
     stage: Literal["simulate"] = "simulate"
     cell: PlainCell
-    first_seed: int
-    runs: int
+    runs: int  # that are wanted of the cell. A stored file may hold later seeds too
+    is_timed: bool = True  # whether `seconds` can be relied on
     named: Named | None = None  # for a user's model
     # A few numbers that identify its data, as planning found them.
     signature: list[float] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        """The cell's."""
+        return key_of(self.outputs[0])
+
+    @property
+    def seeds(self) -> range:
+        return seeds_of(self.outputs[0])
 
 
 @dataclass(kw_only=True)
@@ -132,9 +132,9 @@ Job = Annotated[SimulateJob | AnalyseJob | DrawJob, Field(discriminator="stage")
 class Scheduling:
     """When and where a job runs. None of this changes its result."""
 
+    is_due: bool
     is_redone: bool  # its output exists, but is no longer right
     edition: int | None  # `Store.edition` of that output
-    has_raised: bool  # some run in that output raised an error
     priority: int
     group: str | None  # the name of the jobs that share one submission to SLURM
     # Memory and time double with each attempt, up to their limits.
@@ -142,6 +142,7 @@ class Scheduling:
     max_mem_mb: int
     minutes: int
     max_minutes: int
+    has_stated_minutes: bool
     threads: int
     gpus: int
     gpu_is_optional: bool
@@ -176,10 +177,10 @@ class Publication:
 
 @dataclass(frozen=True)
 class FrozenPlan:
-    jobs: dict[str, Job]  # by key
+    jobs: dict[str, Job]  # by name
     schedule: dict[str, Scheduling]
     programs: dict[str, Program]  # by experiment
-    to_compile: list[str]  # the key of one job for each model that has kernels
+    to_compile: list[str]  # the built-in models that have kernels and due jobs
     copies: dict[str, str]
     outdated: dict[str, int | None]
     publication: Publication
@@ -199,17 +200,15 @@ class FrozenPlan:
             return [file] if (file := self.programs[job.owner].file) else []
         return job.own.files if job.own else []
 
-    def worker_kind(self, key: str) -> tuple[Any, ...] | None:
-        """Jobs of one kind may share a worker.
+    def server_of(self, name: str) -> str | None:
+        """The name of the warm process from which a job is forked, if it can be.
 
-        A GPU is freed only when the process that holds it ends.
+        Each of a user's models has its own. Their figures and numbers get a new interpreter, and so
+        does a job with a GPU, which must be chosen before any library loads.
         """
-        job = self.jobs[key]
-        if not (isinstance(job, SimulateJob) and job.named) or self.schedule[key].gpus:
+        if name not in self.jobs or not self.own_files(job := self.jobs[name]):
+            return OUR_SERVER
+        if job.stage != "simulate" or self.schedule[name].gpus or self.schedule[name].threads > 1:
             return None
         program = self.programs[job.owner]
-        return program.file, program.model, program.code.fingerprint
-
-
-def key_of(path: str) -> str:
-    return Path(path).stem.rpartition("_")[2]
+        return digest([program.file, program.model, program.code.fingerprint])

@@ -4,7 +4,9 @@ Our own process group may be killed at any moment. So a fork outside it starts t
 temporary folder of its own, and cleans up when the command, this process or its parent ends.
 """
 
+import fcntl
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -20,11 +22,11 @@ import psutil
 
 EXIT_SECONDS = 60  # for `atexit`, and for the threads and workers that are still busy
 TAG = "AFP_GUARDED"  # this variable identifies the command's processes, even outside its group
-AGAIN = 75  # the exit status of a command that wants to go on in a new process
 GRACE_SECONDS = 25  # for the command's own handler of SIGTERM. SLURM grants 30 by default
 FOREGROUND = "--foreground"  # before the command, if it is to keep the terminal
-_TERMINATED = ".terminated"  # a file in the command's temporary folder
-_OWN_FOLDER = Path(os.environ.get("TMPDIR", ""))  # read before a run sets its own TMPDIR
+# The command's temporary folder. It is read before a run sets its own TMPDIR.
+TEMPORARY = Path(tempfile.gettempdir()).resolve()
+_TERMINATED = ".terminated"  # a file in that folder
 
 
 def command(*arguments: str) -> list[str]:
@@ -51,11 +53,24 @@ def exit_soon(status: int) -> NoReturn:
     sys.exit(status)
 
 
-def exit_if_terminated() -> None:
+def end_with(descriptor: int) -> None:
+    """End this process group when the other end of a pipe or socket closes. It takes no thread."""
+    fcntl.fcntl(descriptor, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_ASYNC)  # by SIGIO
+    if select.select([descriptor], [], [], 0)[0]:
+        os.killpg(0, signal.SIGKILL)
+
+
+def note_termination() -> None:
+    """Called by the command, when it gets SIGTERM."""
+    (TEMPORARY / _TERMINATED).touch()
+
+
+def exit_if_terminated(*, may_lag: bool = True) -> None:
     """Called by the command: exit if SLURM has told all of the job's processes to end."""
-    if "SLURM_JOB_ID" in os.environ:
+    if may_lag and "SLURM_JOB_ID" in os.environ:
         time.sleep(0.3)  # the guardian may get its signal after we have
-    if (_OWN_FOLDER / _TERMINATED).exists():
+    if (TEMPORARY / _TERMINATED).exists():
         sys.stdout.flush()
         os._exit(128 + signal.SIGTERM)
 
@@ -82,8 +97,13 @@ def _run(arguments: list[str], callers: list[psutil.Process], group: int | None)
         # A fixed hash seed gives sets of text one order in every job.
         environment = {"PYTHONHASHSEED": "0"} | dict(os.environ) | {TAG: tag, "TMPDIR": folder}
         terminated = Path(folder, _TERMINATED)
-        signal.signal(signal.SIGTERM, lambda *_: terminated.touch())
         job = subprocess.Popen(arguments, env=environment, process_group=group)
+
+        def pass_on(*_: object) -> None:
+            terminated.touch()
+            job.terminate()
+
+        signal.signal(signal.SIGTERM, pass_on)
         waiting = threading.Thread(target=job.wait)
         waiting.start()
         while waiting.is_alive() and all(map(_is_alive, callers)):
@@ -98,9 +118,7 @@ def _run(arguments: list[str], callers: list[psutil.Process], group: int | None)
 def _guard(arguments: list[str], callers: list[psutil.Process], group: int | None) -> int:
     for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(each, lambda *_: None)  # children would inherit SIG_IGN, but not a handler
-    while (status := _run(arguments, callers, group)) == AGAIN:
-        pass
-    if status < 0:
+    if (status := _run(arguments, callers, group)) < 0:
         print(f"the process was killed: {signal.strsignal(-status)}", file=sys.stderr)
     return status if status >= 0 else 128 - status
 
@@ -112,7 +130,7 @@ if __name__ == "__main__":
         sys.exit(_guard(sys.argv[2:], callers, group=None))
     if guardian := os.fork():
         if "SLURM_JOB_ID" in os.environ:  # the job lasts for as long as this process does
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            signal.signal(signal.SIGTERM, lambda *_: os.kill(guardian, signal.SIGTERM))
         os._exit(os.waitstatus_to_exitcode(os.waitpid(guardian, 0)[1]))
     os.setsid()
     sys.exit(_guard(sys.argv[1:], callers, group=0))

@@ -14,11 +14,19 @@ from adaptive_features.store.files import TEMPORARY, Store, digest
 from adaptive_features.store.index import read_index
 
 PLANS, STAMPS, KERNELS = ".afp/plans", ".afp/stamps", ".afp/kernels"
-OWN_PLANNINGS, HOSTS = ".afp/models", ".afp/hosts"
+OWN_PLANNINGS, HOSTS, LOCKS = ".afp/models", ".afp/hosts", ".afp/locks"
 REPORTS = ("report.html", "claims.csv", "claims.md", "index.json")
 LAST_RUN = "cache/last-run.json"  # lists the paths that the last run made or was making
 FORCED = "forced"  # a file beside a plan, if Snakemake was told to redo jobs
+RETRIES = "retries"  # a file beside a plan: how often Snakemake tries a failed job again
+_IGNORED = (
+    "# Scratch files and logs of adaptive-features.\n/.afp/\n/.snakemake/\n/checkpoints/\n/logs/\n"
+)
 HEARTBEAT, PRESUMED_DEAD = 10, 60  # seconds
+
+
+class FolderInUse(UserError):
+    pass
 
 
 def lock(root: Path) -> ExitStack:
@@ -33,7 +41,7 @@ def lock(root: Path) -> ExitStack:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UserError(
+            raise FolderInUse(
                 f"another run is using {root}: wait for it to end, or choose another folder with "
                 "--out"
             ) from None
@@ -47,6 +55,8 @@ def lock(root: Path) -> ExitStack:
         for name in ("logs/snakemake.log", "logs/summarise.log") if is_first_run else ():
             if (root / name).exists():
                 Store(root).set_aside(name)
+        with suppress(FileExistsError), (root / ".gitignore").open("x") as ignored:
+            ignored.write(_IGNORED)
         return held.pop_all()
 
 
@@ -63,7 +73,7 @@ def _exclude_other_hosts(root: Path, held: ExitStack) -> None:
     held.callback(own.unlink, missing_ok=True)
     for other in set(own.parent.iterdir()) - {own}:
         if own.stat().st_mtime - other.stat().st_mtime < PRESUMED_DEAD:
-            raise UserError(
+            raise FolderInUse(
                 f"another run is using {root}, on {unquote(other.name)}: wait until a minute after "
                 "its end, or choose another folder with --out"
             )
@@ -78,7 +88,8 @@ def cached_files(root: Path, pattern: str) -> Iterator[Path]:
 
 def clear_leftovers(root: Path) -> None:
     """Call with the lock held, once no job of an earlier run is left."""
-    shutil.rmtree(root / PLANS, ignore_errors=True)
+    for folder in (PLANS, LOCKS):
+        shutil.rmtree(root / folder, ignore_errors=True)
     partial = f".*{TEMPORARY}"
     published = (
         path for part in (".", "tables", "figures") for path in (root / part).glob(partial)

@@ -36,9 +36,15 @@ _KEPT: list[_Kept] = []  # the latest, which serves a whole sweep over the other
 forget = _KEPT.clear
 
 
-def hand_over(kind: type) -> None:
-    """Keep the loaded data set for the same class from a new import of its file."""
-    _KEPT[:] = [each._replace(kind=kind) for each in _KEPT if each.kind.__name__ == kind.__name__]
+def keep(model: OwnModel, data: DataSet) -> None:
+    """Give this model a data set that another process has loaded."""
+    _KEPT[:] = [_Kept(type(model), {}, data)]
+
+
+def parameters_behind(model: OwnModel) -> list[str]:
+    """Those on which its data set depends."""
+    load(model)
+    return list(_KEPT[0].parameters)
 
 
 def load(model: OwnModel) -> DataSet:

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -88,6 +88,11 @@ def _numba_seeder() -> Callable[[int], None]:
         random.seed(value + 1)
 
     return sys.modules["numba"].njit(seed)
+
+
+def compile_numba_seeder() -> None:
+    """For a process that runs are forked from. numba also builds its tables at that first use."""
+    _numba_seeder().compile("void(int64)")  # type: ignore[attr-defined]
 
 
 def reseed_numba() -> None:
@@ -198,19 +203,28 @@ def restore(states: Mapping[str, Any], generators: Mapping[str, Any]) -> None:
     reseed_numba()
 
 
+def after_executing(spec: ModuleSpec, action: Callable[[], None]) -> None:
+    assert spec.loader
+    execute = spec.loader.exec_module
+
+    def execute_and_act(module: ModuleType) -> None:
+        execute(module)
+        action()
+
+    spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
+
+
 class _SeedOnImport:
     """An import hook, since a library can be seeded only once the user's code has imported it."""
 
-    @staticmethod
-    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name in _LIBRARIES else None
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        def seed() -> None:
+            for seeding in _OPEN:
+                _LIBRARIES[name](seeding)
 
-            def execute_and_seed(module: ModuleType) -> None:
-                execute(module)
-                for seeding in _OPEN:
-                    _LIBRARIES[name](seeding)
-
-            spec.loader.exec_module = execute_and_seed  # type: ignore[method-assign]
-        return spec
+        for finder in sys.meta_path if name in _LIBRARIES else ():
+            if finder is not cls and (spec := finder.find_spec(name, path, target)):
+                after_executing(spec, seed)
+                return spec
+        return None

@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -126,7 +127,7 @@ def coefficient_steps(cell: xr.Dataset) -> Iterator[Array]:
     """The counted runs' predictors at each time. They are too large to be in the dataset."""
     store, record = cell.attrs["stored"]
     files = reading.files_at(record, {axis: cell[axis].item() for axis in record.grid})
-    for step in reading.coefficient_steps([store.root / file.path for file in files]):
+    for step in reading.coefficient_steps(store, replace(record, files=files)):
         yield step[counted(cell)].astype(float)
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,14 +28,20 @@ def with_jobs(plans: Path) -> list[Path]:
 
 
 def _simulations(notes: Path) -> set[str]:
-    jobs = json.loads((notes / "plan.json").read_bytes())["jobs"].values()
+    """The trajectories that an earlier command has set out to make."""
+    plan = json.loads((notes / "plan.json").read_bytes())
+    jobs = (job for name, job in plan["jobs"].items() if plan["schedule"][name].get("is_due", True))
     return {job["outputs"][0] for job in jobs if job["stage"] == "simulate"}
 
 
-def settle(plans: Path, needed: Collection[str], but: Path | None = None) -> bool:
+def under_way(plans: Path) -> set[str]:
+    return {path for notes in with_jobs(plans) for path in _simulations(notes)}
+
+
+def settle(plans: Path, is_needed: Callable[[str], bool], but: Path | None = None) -> bool:
     """Wait for those jobs, so that none runs twice at once. Returns whether there were any.
 
-    They are cancelled first if they simulate files that are no longer `needed`. `but` is the
+    They are cancelled first if they simulate files that are no longer needed. `but` is the
     folder of the present command.
     """
     for notes in (earlier := [each for each in with_jobs(plans) if each != but]):
@@ -43,7 +49,7 @@ def settle(plans: Path, needed: Collection[str], but: Path | None = None) -> boo
         for marker in notes.glob(f"{files.IN_FLIGHT}*"):
             marker.unlink(missing_ok=True)
         try:
-            if not _simulations(notes).issubset(needed):
+            if not all(map(is_needed, _simulations(notes))):
                 queue.cancel(notes)
             _await_jobs(notes)
         except KeyboardInterrupt:

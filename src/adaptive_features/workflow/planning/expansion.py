@@ -13,8 +13,7 @@ from adaptive_features.models.own.signature import signature
 from adaptive_features.models.own.stand_in import ancestor_of, class_of
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.grid import Grid
-from adaptive_features.training import load_trainer, training_of
-from adaptive_features.workflow.frozen import PlainCell
+from adaptive_features.simulation.plain_cell import PlainCell, plain_cell
 from adaptive_features.workflow.planning.schema import ExperimentSettings
 
 
@@ -78,19 +77,6 @@ class Expanded:
     cells: list[PlacedCell]
     costs: list[Cost | str]
     signatures: list[list[float]]
-
-
-def plain_cell(cell: Cell) -> PlainCell:
-    settings = {key: value for key, value in vars(cell).items() if key not in ("model", "trainer")}
-    parameters = cell.model.model_dump(mode="json")
-    return PlainCell(parameters=parameters, training=training_of(cell.trainer), **settings)
-
-
-def built_cell(plain: PlainCell, model: type[Model]) -> Cell:
-    settings, training = dict(vars(plain)), dict(plain.training)
-    del settings["parameters"], settings["training"]
-    trainer = load_trainer(training.pop("method"))(**training)
-    return Cell(model=model(**plain.parameters), trainer=trainer, **settings)
 
 
 class Expansion:

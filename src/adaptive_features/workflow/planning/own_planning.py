@@ -20,8 +20,12 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.store.files import digest, read_json, write_json
 from adaptive_features.workflow import guardian
 from adaptive_features.workflow.planning.expansion import Expanded, FunctionRequest, Request
-from adaptive_features.workflow.planning.sources import code_of, project_of
-from adaptive_features.workflow.sandbox.importing import search_path_of
+from adaptive_features.workflow.planning.sources import (
+    as_own_files,
+    code_of,
+    project_of,
+    search_path_of,
+)
 from adaptive_features.workflow.secret import signature
 from adaptive_features.workflow.tracking.fingerprints import OURS, Code
 from adaptive_features.workflow.tracking.missed import Missed
@@ -64,7 +68,7 @@ class OwnPlanning:
         self.answer, self._named = answer, dict[frozenset[str], Named]()
         imported = {name: Path(file) for name, file in answer["imported"].items()}
         self.own = {name: file for name, file in imported.items() if str(file) != self.file}
-        self.own = {"the model": Path(self.file)} | self.own
+        self.own = as_own_files(self.file) | self.own
         self.project = project_of(self.own, self.sources, self.folder, answer["search_path"])
 
     def code(self, modules: Sequence[str]) -> Code:

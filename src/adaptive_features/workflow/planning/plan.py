@@ -1,17 +1,16 @@
 """The plan: every file that a configuration needs, under a name keyed by what determines it."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from adaptive_features import _PACKAGE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.store.files import checksum
+from adaptive_features.store.index import Record
 from adaptive_features.workflow.frozen import Publication
 from adaptive_features.workflow.planning.configuration import read_configuration
 from adaptive_features.workflow.planning.expansion import Expansion, Request
@@ -25,7 +24,6 @@ from adaptive_features.workflow.planning.planned_figure import (
 )
 from adaptive_features.workflow.planning.planned_functions import PlannedFunctions
 from adaptive_features.workflow.planning.planned_number import PlannedNumber
-from adaptive_features.workflow.planning.presets import presets
 from adaptive_features.workflow.planning.schema import Configuration, FigureSettings
 from adaptive_features.workflow.planning.sources import (
     code_of,
@@ -50,9 +48,10 @@ class Plan:
         )
         self.file = given if isinstance(given, Path) else None
         self.text = self.file.read_bytes() if self.file else chosen.model_dump_json().encode()
+        self.root = root
         self.kept, self.own_plannings = root and root / OWN_PLANNINGS, list[OwnPlanning]()
         self.experiments = self._experiments([self._request(name) for name in chosen.experiments])
-        self._check_size()
+        self.check_size({name: each.least_jobs for name, each in self.experiments.items()})
         sheet = style_sheet(chosen.style.matplotlib, self.folder)
         context = Context(
             dict(self.experiments), cache(self._control_of), self._functions, chosen.style, sheet
@@ -78,7 +77,7 @@ class Plan:
 
     def _sources(self, listed: Sequence[str], where: str) -> dict[str, Path]:
         try:
-            return find_sources(listed, self.folder)
+            return find_sources(listed, self.folder, self.root)
         except UserError as error:
             # The description may say where to get the files.
             about = f"\n{self.configuration.about}".rstrip()
@@ -116,13 +115,10 @@ class Plan:
                 )
         return {request.name: experiments[request.name] for request in requests}
 
-    def _check_size(self) -> None:
-        total, limit = (
-            sum(each.size for each in self.experiments.values()),
-            self.configuration.limits.jobs,
-        )
-        if total > limit:
-            largest = max(self.experiments.values(), key=lambda each: each.size)
+    def check_size(self, jobs: Mapping[str, int]) -> None:
+        """`jobs` holds their number for each experiment."""
+        if (total := sum(jobs.values())) > (limit := self.configuration.limits.jobs):
+            largest = self.experiments[max(jobs, key=jobs.__getitem__)]
             raise UserError(
                 f"{largest.where}: the plan has {total:,} jobs, counting each loss and parameter "
                 f"point, and the limit is {limit:,}. Sweep less, or raise `block` or `limits.jobs`."
@@ -155,12 +151,6 @@ class Plan:
                 planning.keep()
         remember_our_sources()
 
-    def as_last_run(self) -> dict[str, Any]:
-        """What the results folder remembers of it."""
-        is_own = self.file and self.file.resolve() not in presets().values()
-        name = os.path.relpath(self.file) if self.file and is_own else None
-        return {"paths": sorted(self.paths()), "own_configuration": name}
-
     def select(
         self, names: Sequence[str]
     ) -> tuple[dict[str, PlannedFigure], dict[str, PlannedNumber]]:
@@ -172,16 +162,11 @@ class Plan:
         }
         return figures, {k: v for k, v in self.numbers.items() if k in names or not names}
 
-    def paths(self) -> set[str]:
-        simulated = {path for each in self.experiments.values() for path in each.paths}
-        simulated.update(path for number in self.numbers.values() for path in number.paths)
-        return simulated.union(*(figure.paths for figure in self.figures.values()))
-
-    def publication(self) -> Publication:
+    def publication(self, records: dict[str, Record]) -> Publication:
         template = checksum(_PACKAGE / "workflow/reporting/report.html")
         return Publication(
             about=self.configuration.about,
-            experiments={name: each.record for name, each in self.experiments.items()},
+            experiments=records,
             figures={name: figure.published for name, figure in self.figures.items()},
             numbers={name: number.paths for name, number in self.numbers.items()},
             publisher=[Code.of_ours("workflow.reporting.publish").fingerprint, template],

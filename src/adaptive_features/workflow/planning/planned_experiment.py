@@ -1,14 +1,16 @@
-"""A planned experiment: its cells, and the files that hold them."""
+"""A planned experiment: its cells, and their keys."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from adaptive_features.core.model import ALTERED
 from adaptive_features.models.own.stand_in import stand_in
+from adaptive_features.simulation.plain_cell import PlainCell
 from adaptive_features.store.files import FORMAT_VERSION, digest
 from adaptive_features.store.index import Record, StoredFile
 from adaptive_features.studies.study import Outline, OutlinedCell
-from adaptive_features.workflow.frozen import PlainCell, Program
+from adaptive_features.workflow.frozen import Program
+from adaptive_features.workflow.planning.cutting import MOST_RUNS
 from adaptive_features.workflow.planning.expansion import Expanded, Expansion, Request
 from adaptive_features.workflow.planning.own_planning import OwnPlanning
 from adaptive_features.workflow.tracking.fingerprints import Code
@@ -16,53 +18,51 @@ from adaptive_features.workflow.tracking.named import Named
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some seeds of one cell: the work of one job, and the content of one trajectory file."""
-
-    file: StoredFile
+class PlannedCell:
+    file: StoredFile  # as if one file held all its seeds. Its name ends in the cell's key
     cell: PlainCell
-    seeds: range
     named: Named | None  # what a user's code and this cell's parameters name
 
 
 class PlannedExperiment:
-    """An experiment's jobs. Their number is known before `blocks` lists them."""
+    """An experiment's cells. Their number is known before `cells` lists them."""
 
     def __init__(
         self,
         request: Request,
         expansion: Expansion | Expanded,
         code: Code,
-        block: int,
+        block: int | None,
         own: OwnPlanning | None,
     ) -> None:
         self.request, self.expansion = request, expansion
         self.settings, self.where, self.shape = request.settings, request.where, expansion.shape
         self.name = f"{request.name} (control)" if request.is_control else request.name
         self.own, project = own, own.project if own else None
-        self.program = Program(self.shape.model, request.source.file, code, project)
-        self.block_size = self.settings.block or block
-        self.size = self.shape.size * -(-self.settings.runs // self.block_size)
+        self.program = Program(
+            self.shape.model, self.shape.ancestor, request.source.file, code, project
+        )
+        is_long = self.settings.resources.minutes or self.settings.resources.gpus
+        self.stated_block = self.settings.block or block
+        self.block = self.stated_block or (1 if is_long else None)
+        self.least_jobs = self.shape.size * -(-self.settings.runs // (self.block or MOST_RUNS))
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        """Cell by cell."""
-        every, model, found = range(self.settings.runs), self.program.model, []
+    def cells(self) -> list[PlannedCell]:
+        model, found = self.program.model, []
         for placed in self.expansion.cells:
             cell = placed.cell
             named = self.own.named(cell.parameters.values()) if self.own else None
             inputs = [self.program.code.fingerprint, named and named.fingerprint]
-            for seeds in (every[i : i + self.block_size] for i in every[:: self.block_size]):
-                span = f"seeds{seeds[0]}-{seeds[-1]}"
-                key = digest([FORMAT_VERSION, model, inputs, cell, span])
-                path = f"trajectories/{model}/{cell.loss}/n{cell.n}/{span}_{key}.nc"
-                file = StoredFile(path, placed.at, placed.following)
-                found.append(Block(file, cell, seeds, named))
+            key = digest([FORMAT_VERSION, model, inputs, cell])
+            name = f"seeds0-{self.settings.runs - 1}_{key}.nc"
+            path = f"trajectories/{model}/{cell.loss}/n{cell.n}/{name}"
+            found.append(PlannedCell(StoredFile(path, placed.at, placed.following), cell, named))
         return found
 
     @property
-    def paths(self) -> list[str]:
-        return [block.file.path for block in self.blocks]
+    def named(self) -> list[Named]:
+        return list({id(each.named): each.named for each in self.cells if each.named}.values())
 
     @cached_property
     def outline(self) -> Outline:
@@ -85,7 +85,8 @@ class PlannedExperiment:
 
     @cached_property
     def record(self) -> Record:
-        settings, shape, first = self.settings, self.shape, self.blocks[0]
+        """With one file for each cell, so it is the same however the seeds are stored."""
+        settings, shape, first = self.settings, self.shape, self.cells[0]
         varying = {*shape.grid, *first.file.following}
         if self.request.is_control:
             varying.update(ALTERED)
@@ -111,7 +112,7 @@ class PlannedExperiment:
             tolerance=first.cell.tolerance,
             save=sorted(settings.save),
             code_fingerprint=self.program.code.fingerprint,
-            files=[block.file for block in self.blocks],
+            files=[each.file for each in self.cells],
         )
 
     def _is_shared(self, key: str, value: object) -> bool:

@@ -48,6 +48,7 @@ class PlannedFigure:
 
     def __init__(self, name: str, settings: FigureSettings, context: Context) -> None:
         self.name, self.where, self.context = name, f"figures.{name}", context
+        self.settings = settings.model_dump() | {"style": context.style.model_dump()}
         for each in settings.names:
             if each not in context.experiments:
                 problem = unknown("experiment", each, context.experiments)
@@ -60,9 +61,8 @@ class PlannedFigure:
         return self.functions.own if self.functions else None
 
     @property
-    def inputs(self) -> list[str]:
-        paths = (path for each in self.experiments.values() for path in each.paths)
-        return list(dict.fromkeys(paths))
+    def codes(self) -> list[Code]:
+        return [self.code]
 
     @property
     def paths(self) -> list[str]:
@@ -175,6 +175,10 @@ class StudyFigure(PlannedFigure):
             kind, digest([stem, self.quantities, self.layout, self.code.fingerprint])
         )
         self.published = self._published(self.study.caption, look)
+
+    @property
+    def codes(self) -> list[Code]:
+        return [self.code, self.analysis_code]
 
     def _check_theories(self, theories: PlannedFunctions, x: str) -> None:
         for outline in (experiment.outline for experiment in self.experiments.values()):

@@ -15,14 +15,15 @@ class PlannedNumber:
             problem = unknown("experiment", settings.experiment, context.experiments)
             raise UserError(f"{self.where}.experiment: {problem}")
         experiment = context.experiments[settings.experiment]
-        self.experiments, self.inputs = {settings.experiment: experiment}, experiment.paths
+        self.experiments, self.settings = {settings.experiment: experiment}, settings.model_dump()
         where = f"{self.where}.function"
         self.functions = context.functions({NUMBER: settings.function}, where, settings.sources)
         if not (arguments := self.functions.arguments[NUMBER]) or sum(arguments.values()) > 1:
             raise UserError(f"{where}: it must take the runs, and need no other argument")
         self.own = self.functions.own
         self.analysis = Analysis(NUMBER, {}, {}, {settings.experiment: experiment.record}, {}, {})
-        self.code = Code.of_ours("questions.estimation", "store.reading")
+        self.code = Code.of_ours("workflow.running.number_table")
+        self.codes = [self.code]
         key = digest([experiment.record, self.code.fingerprint, self.functions.fingerprint])
         stem = f"cache/tables/{NUMBER}_{key}"
         self.tables = self.paths = self.first_made = [f"{stem}.csv", f"{stem}.json"]

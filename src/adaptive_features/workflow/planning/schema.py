@@ -44,7 +44,7 @@ class Resources(Section):
         None, gt=0, le=1e6, description="memory to ask SLURM for; unset: estimated"
     )
     minutes: int | None = Field(
-        None, ge=1, le=10**6, description="time to ask SLURM for; unset: estimated"
+        None, ge=1, le=10**6, description="time of one run, or of one `block`; unset: estimated"
     )
     partition: SlurmName | None = Field(
         None, description="SLURM's partition; unset: `execution.slurm_partition`"
@@ -154,7 +154,9 @@ class Configuration(Section):
     seed: int = Field(
         0, ge=0, lt=2**63, description="the root seed, from which all random numbers follow"
     )
-    block: BlockSize = Field(50, description="seeds in one job and one file; it changes no number")
+    block: BlockSize | None = Field(
+        None, description="seeds in one job; unset: by the runs' time. It recomputes nothing"
+    )
     experiments: dict[Name, ExperimentSettings] = Field(
         min_length=1, description="the experiments, by name"
     )

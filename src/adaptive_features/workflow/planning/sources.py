@@ -2,19 +2,23 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.installed import PYTHON, is_in_library
 from adaptive_features.models import ModelSource, built_in_modules
 from adaptive_features.workflow.tracking.fingerprints import (
     OURS,
     Code,
+    entries_within,
     files_within,
     libraries_imported_by,
     with_imports,
 )
+from adaptive_features.workflow.tracking.libraries import version_of
 from adaptive_features.workflow.tracking.named import Project
 from adaptive_features.workflow.tracking.source_code import read_source
 
@@ -38,11 +42,13 @@ def find_file(file: str, folder: Path) -> Path:
     return path
 
 
-def find_sources(given: Iterable[str], folder: Path) -> dict[str, Path]:
+def find_sources(given: Iterable[str], folder: Path, results: Path | None) -> dict[str, Path]:
     """Links stay links, so that a job notices when one moves."""
     found = {name: Path(os.path.normpath(folder / _expanded(name))) for name in given}
     for path in (each for each in found.values() if not each.exists()):
         raise UserError(f"no file {path}")
+    for name in (name for name, path in found.items() if path.resolve() == results):
+        raise UserError(f"{name} is this run's results folder: choose another with --out")
     return found
 
 
@@ -83,13 +89,14 @@ def code_of(
     """
     data: dict[str, Path] = {}
     for name, path in sources.items():
-        data |= {f"{name}/{file.relative_to(path)}": file for file in files_within(path)}
+        data |= {f"{name}/{file.relative_to(path)}": file for file in entries_within(path)}
     data |= {name: file for name, file in own_files.items() if file.suffix != ".py"}
     scripts = {
         name: file for name, file in (data | dict(own_files)).items() if file.suffix == ".py"
     }
-    modules = [f"{OURS}.store.blocks", f"{OURS}.models", *modules]
-    modules += [f"{OURS}.simulation.own_runs"] if own_files else []
+    modules = [f"{OURS}.store.blocks", f"{OURS}.models", f"{OURS}.simulation.plain_cell", *modules]
+    if own_files:  # these seed what a user's code draws
+        modules += [f"{OURS}.simulation.own_runs", f"{OURS}.workflow.sandbox.importing"]
     folders = [path for path in sources.values() if path.is_dir()]
     return Code.of(with_imports(modules, scripts, search_path), data, folders, search_path)
 
@@ -104,8 +111,36 @@ def project_of(
     file, places = str(next(iter(own_files.values()))), {k: str(v) for k, v in sources.items()}
     listed = (each for path in sources.values() for each in files_within(path))
     scripts = {str(each): each for each in listed if each.suffix == ".py"}
-    empty = Project(str(folder), [file], {file: list(search_path)}, places, [], [])
+    packaged = {file: name} if (name := name_in_package(Path(file))) else {}
+    empty = Project(str(folder), [file], {file: list(search_path)}, places, [], [], packaged)
     return with_code(empty, dict(own_files) | scripts)
+
+
+def name_in_package(file: Path) -> str | None:
+    """Such as `lab.models.net`, if the file lies within a package."""
+    parts, folder = [file.stem], file.parent
+    levels = max((dots for dots, _ in read_source(file).imports), default=0)
+    while folder.name.isidentifier() and (
+        len(parts) <= levels or (folder / "__init__.py").is_file()
+    ):
+        parts, folder = [folder.name, *parts], folder.parent
+    is_taken = parts[0] in sys.stdlib_module_names or version_of(parts[0], sys.path)
+    return ".".join(parts) if len(parts) > 1 and "." not in file.stem and not is_taken else None
+
+
+def as_own_files(file: str) -> dict[str, Path]:
+    """The file that is run, by a name from which its relative imports can be followed."""
+    return {name_in_package(Path(file)) or "the model": Path(file)}
+
+
+def search_path_of(file: str, entries: Iterable[str]) -> list[str]:
+    """The file's folder goes before the libraries, but hides no module of Python's own."""
+    entries = [str(Path(entry).absolute()) for entry in entries]
+    pythons = [e for e in entries if Path(e).resolve().is_relative_to(PYTHON)]
+    pythons = [entry for entry in pythons if not is_in_library(entry)]
+    depth = (name_in_package(Path(file)) or "").count(".")
+    folders = [str(Path(file).parents[level]) for level in (0, depth)]
+    return list(dict.fromkeys([*pythons, *folders, *entries]))
 
 
 def with_code(project: Project, files: Mapping[str, Path]) -> Project:
@@ -132,6 +167,7 @@ def joined(projects: Sequence[Project]) -> Project:
         projects[0],
         code=list(dict.fromkeys(file for each in projects for file in each.code)),
         search_paths={file: path for each in projects for file, path in each.search_paths.items()},
+        packaged={file: name for each in projects for file, name in each.packaged.items()},
         texts=sorted({text for each in projects for text in each.texts}),
         libraries=sorted({name for each in projects for name in each.libraries}),
     )

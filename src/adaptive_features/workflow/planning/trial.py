@@ -8,10 +8,11 @@ from pathlib import Path
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import own_modules
+from adaptive_features.workflow.guardian import TEMPORARY
 from adaptive_features.workflow.planning.sources import with_code
 from adaptive_features.workflow.sandbox.folder import Tree
 from adaptive_features.workflow.sandbox.hooks import unguarded
-from adaptive_features.workflow.sandbox.session import TEMPORARY, Session
+from adaptive_features.workflow.sandbox.session import Session
 from adaptive_features.workflow.tracking.named import Project, find_named
 
 
@@ -27,7 +28,6 @@ class Trial(Session):
         """`texts` are those among the configuration's parameters."""
         self.file, self.texts = project.code[0], texts
         super().__init__(self._tree_of(project), seed, refuse)
-        self.functions.give_up()
 
     def _tree_of(self, project: Project) -> Tree:
         code = {file: Path(file).read_bytes() for file in project.code}

@@ -16,6 +16,7 @@ from adaptive_features.store.files import SEAL, checksum, digest
 from adaptive_features.store.index import read_index, write_index
 from adaptive_features.version import __version__
 from adaptive_features.workflow.planning.work import Work
+from adaptive_features.workflow.reporting.inventory import reasons
 from adaptive_features.workflow.reporting.publish import is_published
 from adaptive_features.workflow.reporting.versions import pinned
 from adaptive_features.workflow.tracking.fingerprints import files_within
@@ -34,8 +35,10 @@ class Archive:
     def __init__(self, work: Work) -> None:
         self.work, self.store, self.folder = work, work.store, work.plan.folder
         is_whole = all(self.store.is_sound(path, thorough=True) for path in work.required)
-        if not (is_whole and is_published(self.store, work.plan.publication())):
-            raise UserError("the results are not up to date: run `afp run` first")
+        if not (is_whole and is_published(self.store, work.publication)):
+            raise UserError(
+                "\n".join(["the results are not up to date: run `afp run` first", *reasons(work)])
+            )
         used = list(_inputs(work))
         self.projects, self.named = [project for project, _ in used], [named for _, named in used]
         self._refuse_absolute_inputs()
@@ -189,10 +192,7 @@ class Archive:
 def _inputs(work: Work) -> Iterator[tuple[Project, Named]]:
     for experiment in work.experiments.values():
         if project := experiment.program.project:
-            distinct = {
-                block.named.fingerprint: block.named for block in experiment.blocks if block.named
-            }
-            yield from ((project, named) for named in distinct.values())
+            yield from ((project, named) for named in experiment.named)
     yield from ((each.own.project, each.own.named) for each in work.products if each.own)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from adaptive_features.store.files import FILES, SEAL, Store, checksum, digest, read_json, replacing
-from adaptive_features.store.index import Record, read_index, update_index
+from adaptive_features.store.index import read_index, update_index
 from adaptive_features.studies.common.columns import as_text_cell
 from adaptive_features.workflow import further_files
 from adaptive_features.workflow.frozen import Publication
@@ -131,10 +131,6 @@ def publish(store: Store, publication: Publication) -> None:
     store.remember_checks()
     with suppress(OSError):  # if no run has written anything
         (store.root / FILES).rmdir()
-
-
-def still_stored(store: Store, records: dict[str, Record]) -> dict[str, Record]:
-    return {name: each for name, each in records.items() if all(map(store.exists, each.paths))}
 
 
 def _claims_csv(claims: list[dict[str, Any]]) -> str:

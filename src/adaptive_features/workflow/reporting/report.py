@@ -4,11 +4,12 @@ import base64
 import csv
 import io
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
 from adaptive_features.store.files import Store
+from adaptive_features.store.outcomes import count_outcomes, outcomes_of
 from adaptive_features.studies.common.columns import from_text_cell
 from adaptive_features.version import __version__
 from adaptive_features.workflow.frozen import Publication
@@ -53,15 +54,6 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\|*_`<>\[\]&])", r"\\\1", " ".join(text.split()))
 
 
-def count_outcomes(store: Store, paths: list[str]) -> Counter[str]:
-    """How the stored runs ended: `runs`, of which some are `failed` and some `stuck`."""
-    outcomes: Counter[str] = Counter()
-    for path in paths:
-        outcomes.update(store.seal(path).get("outcomes", {}))
-    stuck = outcomes.pop("stuck", 0)
-    return Counter(runs=outcomes.total(), failed=outcomes.total() - outcomes["ok"], stuck=stuck)
-
-
 def report_html(
     store: Store, publication: Publication, claims: list[Json], numbers: list[Number]
 ) -> str:
@@ -85,7 +77,7 @@ def report_html(
 
     versions, outcomes = defaultdict(set), {}
     for name, record in publication.experiments.items():
-        outcomes[name] = count_outcomes(store, record.paths)
+        outcomes[name] = count_outcomes(store, record)
         for path in record.paths:
             for library, release in store.seal(path).get("versions", {}).items():
                 versions[library].add(release)
@@ -109,6 +101,11 @@ def report_html(
         unfinished=publication.unfinished,
         experiments=publication.experiments,
         outcomes=outcomes,
+        adopted_from={
+            name: sorted({each.adopted_from for *_, each in outcomes_of(store, record)} - {""})
+            for name, record in publication.experiments.items()
+            if outcomes[name]["adopted"]
+        },
         versions={library: sorted(releases) for library, releases in versions.items()},
         tools={"adaptive-features": __version__}
         | {n: version(n) for n in ("matplotlib", "seaborn")},

@@ -1,28 +1,28 @@
 """What one job's work needs to know of the run that it belongs to."""
 
-import os
-import signal
-import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from adaptive_features.store.files import Store, digest, run_folder
 from adaptive_features.workflow import checkpoints
 from adaptive_features.workflow.frozen import FrozenPlan, Job, Scheduling
+from adaptive_features.workflow.sandbox.folder import RunFolder, Tree
+from adaptive_features.workflow.sandbox.hooks import unguarded
 from adaptive_features.workflow.tracking import stored_code
 from adaptive_features.workflow.tracking.fingerprints import Code, require_unchanged
+from adaptive_features.workflow.tracking.missed import Missed
 from adaptive_features.workflow.tracking.named import Named, Project
 from adaptive_features.workflow.workspace import FORCED
 
 if TYPE_CHECKING:  # these load NumPy, which must wait until the job has set its threads
-    from adaptive_features.workflow.sandbox.compiled import KeptFunctions
     from adaptive_features.workflow.sandbox.session import Session
 
 
-class NeedsNewWorker(Exception):
-    """A run has left something running. The job goes on from its checkpoints, in a new process."""
+class Killed(Exception):
+    """A child of the job was killed. A retry gets more memory, and goes on from the checkpoints."""
 
 
 @dataclass
@@ -31,9 +31,7 @@ class Attempt:
     job: Job
     frozen: FrozenPlan
     plan_folder: Path
-    sessions: list["Session"] = field(default_factory=list)
     has_gpu: bool = False
-    spoils_worker: bool = False  # set after an error, which may leave a library in any state
 
     @property
     def plan(self) -> str:
@@ -41,7 +39,7 @@ class Attempt:
 
     @property
     def scheduling(self) -> Scheduling:
-        return self.frozen.schedule[self.job.key]
+        return self.frozen.schedule[self.job.name]
 
     @property
     def is_forced(self) -> bool:
@@ -58,24 +56,20 @@ class Attempt:
 
     def record_failure(self, reason: str) -> None:
         with suppress(OSError):  # the failure may be that nothing can be written there
-            self.store.record_failure(self.job.outputs[0], plan=self.plan, error=reason)
+            self.store.record_failure(
+                self.job.outputs[0], plan=self.plan, error=reason, experiment=self.job.owner
+            )
 
-    def session(
-        self, project: Project, named: Named, seed: int, functions: "KeptFunctions | None" = None
-    ) -> "Session":
-        """Call in an interpreter that runs only users' code."""
-        from adaptive_features.workflow.sandbox.folder import Tree
+    def tree(self, project: Project, named: Named) -> Tree:
+        code = stored_code.read(self.store, project, self.frozen.stored_code[digest(project)])
+        return Tree(project, named, code)
+
+    def session(self, tree: Tree, seed: int, refuse: Callable[[str], None]) -> "Session":
+        """Call in a process that ends with the user's code."""
         from adaptive_features.workflow.sandbox.session import Session
 
-        def refuse(reason: str) -> None:
-            print(reason, file=sys.stderr, flush=True)
-            self.record_failure(reason)
-            os.killpg(0, signal.SIGKILL)
-
-        code = stored_code.read(self.store, project, self.frozen.stored_code[digest(project)])
         ours = [self.store.root / name for name in (checkpoints.FOLDER, "trajectories", ".afp")]
-        self.sessions.append(Session(Tree(project, named, code), seed, refuse, ours, functions))
-        return self.sessions[-1]
+        return Session(tree, seed, refuse, ours)
 
     def working_in(
         self, session: "Session", part: str, *, goes_on: bool = False
@@ -84,8 +78,6 @@ class Attempt:
 
         Unless the run `goes_on`, the folder starts empty and its earlier files are set aside.
         """
-        from adaptive_features.workflow.sandbox.folder import RunFolder
-        from adaptive_features.workflow.sandbox.hooks import unguarded
 
         name = run_folder(self.job.outputs[0], part)
         with unguarded():
@@ -96,13 +88,11 @@ class Attempt:
         return session.working_in(self.store.root / name)
 
     def require_unchanged(self, code: Code, named: Named) -> None:
-        from adaptive_features.workflow.sandbox.hooks import unguarded
 
         with unguarded():
             code.require_unchanged()
             require_unchanged(named.copied | named.in_place)
 
-    def notes_of(self, session: "Session") -> dict[str, Any]:
+    def notes_of(self, tree: Tree, missed: Missed) -> dict[str, Any]:
         """What a result's seal records about the user's code that made it."""
-        code = self.frozen.stored_code[digest(session.tree.project)]
-        return {"code": code, "missed": asdict(session.missed)}
+        return {"code": self.frozen.stored_code[digest(tree.project)], "missed": asdict(missed)}

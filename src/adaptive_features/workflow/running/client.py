@@ -1,4 +1,4 @@
-"""Have one job run: `python client.py FOLDER SOCKET THREADS STAGE KEY`.
+"""Have one job run: `python client.py FOLDER SOCKET THREADS STAGE NAME`.
 
 It imports next to nothing, since its start is what a job costs.
 """

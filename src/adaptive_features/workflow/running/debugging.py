@@ -1,18 +1,23 @@
-"""One run in the foreground, for `afp debug`: `python -m THIS CONFIGURATION RESULTS [EXPERIMENT]`.
+"""One run in the foreground, for `afp debug`: `python -m THIS CONFIGURATION RESULTS CHOICE`.
 
 It has the folder, the guard and the seeds that a job would give it, and stores nothing.
 """
 
+import faulthandler
+import json
 import os
 import pdb
+import re
 import sys
 import traceback
 from bdb import BdbQuit
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+from ruamel.yaml import YAML, YAMLError
 
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.core.hashing import hashable
@@ -21,13 +26,19 @@ from adaptive_features.simulation.measuring import Measurement
 from adaptive_features.simulation.own_runs import simulate_block
 from adaptive_features.simulation.progress import Interruption, Progress
 from adaptive_features.store.files import Store
-from adaptive_features.store.index import read_index
+from adaptive_features.store.index import finished_experiments, read_index
+from adaptive_features.store.outcomes import outcomes_of
 from adaptive_features.workflow.planning.configuration import read_configuration
 from adaptive_features.workflow.planning.expansion import Expansion, Request
-from adaptive_features.workflow.planning.sources import find_model, find_sources, project_of
+from adaptive_features.workflow.planning.sources import (
+    as_own_files,
+    find_model,
+    find_sources,
+    project_of,
+    search_path_of,
+)
 from adaptive_features.workflow.planning.trial import Trial
 from adaptive_features.workflow.running import gpus
-from adaptive_features.workflow.sandbox.importing import search_path_of
 from adaptive_features.workflow.tracking.named import texts_in
 
 
@@ -46,19 +57,36 @@ def _print(time: float, numbers: Numbers) -> None:
     print(f"t = {time:g}:", ", ".join(values), flush=True)
 
 
-def _first_failure(store: Store, names: list[str]) -> tuple[str, dict[str, Any], int] | None:
-    """The experiment, place and seed of the first failed run.
-
-    The code may have changed since it ran.
-    """
-    records = read_index(store.root).experiments
-    for name in (name for name in names if name in records):
-        for file in [*records[name].files, *read_index(store.root).unmade.get(name, [])]:
-            if seeds := store.seal(file.path).get("failed_seeds"):
-                return name, file.at, seeds[0]
+def _failed_runs(store: Store, names: list[str]) -> Iterator[tuple[str, dict[str, Any], int]]:
+    """The experiment, place and seed of each. The code may have changed since they ran."""
+    index = read_index(store.root)
+    stored = finished_experiments(store.root, index)
+    for name in names:
+        for file, seed, outcome in outcomes_of(store, stored[name]) if name in stored else ():
+            if outcome.failure:
+                yield name, file.at, seed
+        for file in index.unmade.get(name, []):
             if store.failure(file.path):
-                return name, file.at, file.seeds[0]
-    return None
+                yield name, file.at, file.seeds[0]
+
+
+def _place(where: list[str], axes: Mapping[str, list[Any]]) -> dict[str, Any]:
+    """The values that `--where` picks."""
+    found = {}
+    for pair in where:
+        axis, has_value, text = pair.partition("=")
+        if not has_value:
+            raise UserError(f"--where: expected NAME=VALUE, but got {pair!r}")
+        if axis not in axes:
+            raise UserError(f"--where: {unknown('dimension', axis, axes or ['none is swept'])}")
+        readings = [text]
+        with suppress(YAMLError):  # as in a configuration, but a tuple may also be (3, 4)
+            readings.append(hashable(YAML(typ="safe").load(re.sub(r"^\((.*)\)$", r"[\1]", text))))
+        fitting = [value for value in axes[axis] if hashable(value) in readings]
+        if not fitting:
+            raise UserError(f"--where: no cell has {pair}. {axis} is one of {axes[axis]}")
+        found[axis] = fitting[0]
+    return found
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -67,12 +95,13 @@ def _refuse(reason: str) -> NoReturn:
     os._exit(1)
 
 
-def debug(file: Path, store: Store, chosen: list[str]) -> int:
+def debug(file: Path, store: Store, chosen: str | None, seed: int | None, where: list[str]) -> int:
     configuration, folder = read_configuration(file), file.resolve().parent
-    for name in set(chosen) - configuration.experiments.keys():
-        raise UserError(unknown("experiment", name, configuration.experiments))
-    names = chosen or list(configuration.experiments)
-    name, place, seed = _first_failure(store, names) or (names[0], {}, 0)
+    if chosen and chosen not in configuration.experiments:
+        raise UserError(unknown("experiment", chosen, configuration.experiments))
+    names = [chosen] if chosen else list(configuration.experiments)
+    failed = [run for run in _failed_runs(store, names) if seed in (None, run[2])]
+    name = failed[0][0] if failed else names[0]
     settings = configuration.experiments[name]
     request = Request(name, settings, find_model(settings.model, folder), configuration.seed)
     asked, scratch = settings.resources, Path(os.environ["TMPDIR"])
@@ -81,14 +110,21 @@ def debug(file: Path, store: Store, chosen: list[str]) -> int:
     with ExitStack() as stack:
         module = None
         if own := request.source.file:
-            sources, path = find_sources(settings.sources, folder), search_path_of(own, sys.path)
-            project = project_of({"the model": Path(own)}, sources, folder, path)
+            sources, path = (
+                find_sources(settings.sources, folder, store.root),
+                search_path_of(own, sys.path),
+            )
+            project = project_of(as_own_files(own), sources, folder, path)
             trial = Trial(project, list(texts_in([settings.parameters])), request.seed, _refuse)
             stack.enter_context(trial.running())
             module = trial.module(own)
-        cells = Expansion(request, module).grid.cells
-        at, _, cell = next((each for each in cells if each.at == hashable(place)), cells[0])
-        print(f"{name}: {', '.join(f'{k} = {v}' for k, v in at.items())}, seed {seed}", flush=True)
+        grid = Expansion(request, module).grid
+        picked = _place(where, grid.axes).items()
+        cells = {hashable(each.at): each for each in grid.cells if picked <= each.at.items()}
+        runs = [(hashable(at), its_seed) for of, at, its_seed in failed if of == name]
+        place, seed = next((run for run in runs if run[0] in cells), (next(iter(cells)), seed or 0))
+        at, _, cell = cells[place]
+        print(f"{name}: {''.join(f'{k} = {v}, ' for k, v in at.items())}seed {seed}", flush=True)
         cell.check()
         record = simulate_block(cell, [seed], _Printed())
     for step, time in enumerate(() if cell.model.has_own_loop else cell.times):
@@ -98,8 +134,9 @@ def debug(file: Path, store: Store, chosen: list[str]) -> int:
 
 
 def main() -> int:
+    faulthandler.enable()  # which names the line of a crash
     try:
-        return debug(Path(sys.argv[1]), Store(Path(sys.argv[2])), sys.argv[3:])
+        return debug(Path(sys.argv[1]), Store(Path(sys.argv[2])), *json.loads(sys.argv[3]))
     except Exception as wrapped:
         error: BaseException = wrapped
         while isinstance(error, Interruption | UserError) and error.__cause__:

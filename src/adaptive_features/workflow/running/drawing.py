@@ -23,7 +23,9 @@ def make_pictures(attempt: Attempt, job: DrawJob) -> None:
         with own_functions(attempt, job.own, notes) as own:
             pictures = own_figure.render(own["draw"], experiments, formats, job.layout.dpi)
         place = store.root / run_folder(job.outputs[0], "figure")
-        start = RunFolder(place, attempt.sessions[-1].tree).copy_of(job.own.project.folder)
+        start = RunFolder(place, attempt.tree(job.own.project, job.own.named)).copy_of(
+            job.own.project.folder
+        )
         further_files.put_in_cache(store, str(job.further), place, start)
     else:
         table = store.verified(job.inputs[0])

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from adaptive_features import _PACKAGE
 from adaptive_features.store.files import checksum, digest, replacing, write_json
+from adaptive_features.store.outcomes import outcomes_in
 from adaptive_features.workflow import checkpoints
 from adaptive_features.workflow.cluster import notes
-from adaptive_features.workflow.frozen import FrozenPlan, Job, Scheduling, SimulateJob, key_of
+from adaptive_features.workflow.frozen import FrozenPlan, Job, Scheduling, SimulateJob
 from adaptive_features.workflow.planning.schema import Resources
 from adaptive_features.workflow.planning.work import Work
 from adaptive_features.workflow.reporting.publish import is_intact, is_published
@@ -24,47 +25,64 @@ _PROCESS_MB = 900  # Python, the libraries and, on a cluster, two processes of S
 GROUP_SIZES, GROUP_LANES = (16, 4), 48
 
 
-def freeze(work: Work) -> Path:
-    """Call with the folder's lock held."""
-    store, execution = work.store, work.plan.configuration.execution
+def freeze(work: Work, *, has_lock: bool = True) -> Path:
+    """Without the folder's lock, the plan serves only for a look, such as a dry run."""
+    store, execution, publication = work.store, work.plan.configuration.execution, work.publication
     copies = {k: v for figure in work.figures.values() for k, v in figure.copies.items()}
-    publication = work.plan.publication()
-    _stamp(again := store.root / STAMPS / "again", due=True)
-    _put_times_in_order(work, copies, latest=again.stat().st_mtime_ns - 10**6)
-    for name, cached in copies.items():
-        is_right = is_intact(store, name, store.seal(cached).get("sha256"))
-        _stamp(store.root / STAMPS / name, due=not is_right)
-    _stamp(store.root / STAMPS / "report", due=not is_published(store, publication))
-
-    # A job that was killed just after it had written its file has left its checkpoints.
-    finished = {job.key for job in work.jobs if job.outputs[0] not in work.missing}
-    checkpoints.remove(store.root, finished & checkpoints.keys(store.root))
-
+    stamps = {
+        name: not is_intact(store, name, store.seal(cached).get("sha256"))
+        for name, cached in copies.items()
+    }
+    stamps = {"again": True, "report": not is_published(store, publication)} | stamps
+    for name, due in stamps.items():
+        if has_lock or not store.exists(f"{STAMPS}/{name}"):
+            _stamp(store.root / STAMPS / name, due=due)
+        if has_lock and name == "again":
+            latest = (store.root / STAMPS / name).stat().st_mtime_ns - 10**6
+            _put_times_in_order(work, copies, latest)
+    if has_lock:
+        _remove_finished_checkpoints(work)
     to_compile = _to_compile(work)
     lanes = {name: place % GROUP_LANES for place, name in enumerate(work.experiments)}
     frozen = FrozenPlan(
-        jobs={job.key: job for job in work.jobs},
-        schedule={job.key: _scheduling(work, job, lanes, list(to_compile)) for job in work.jobs},
+        jobs={job.name: job for job in work.jobs},
+        schedule={job.name: _scheduling(work, job, lanes, to_compile) for job in work.jobs},
         programs={name: each.program for name, each in work.experiments.items()},
-        to_compile=list(to_compile.values()),
+        to_compile=to_compile,
         copies=copies,
         outdated=store.outdated,
         publication=publication,
         slurm=execution.model_dump(include={"slurm_account", "slurm_partition"}, exclude_none=True),
         kernels=kernel_folder(),
-        stored_code=_stored_code(work),
+        stored_code=_stored_code(work) if has_lock else {},
         search_path=[str(Path(entry).absolute()) for entry in sys.path],
     )
     file = store.root / PLANS / uuid.uuid4().hex[:12] / "plan.json"
     with replacing(file) as temporary:
         temporary.write_text(json.dumps(frozen, default=vars), encoding="utf-8")
-    for stated in (each.settings.resources for each in work.experiments.values()):
-        for option, value in (("-t", stated.minutes), ("--mem", _megabytes(stated))):
-            if value:
-                notes.add_line(file.with_name(notes.STATED), f"{option} {value}")
+    schedule = frozen.schedule.values()
+    stated = {f"-t {each.minutes}" for each in schedule if each.has_stated_minutes}
+    stated |= {f"--mem {each.mem_mb}" for each in schedule if each.mem_mb == each.max_mem_mb}
+    file.with_name(notes.STATED).write_text("\n".join(stated))
     # The first job moves this file into place, so that a dry run does not count as the last run.
-    write_json(file.with_name(Path(LAST_RUN).name), work.plan.as_last_run())
+    write_json(file.with_name(Path(LAST_RUN).name), work.as_last_run())
     return file
+
+
+def _remove_finished_checkpoints(work: Work) -> None:
+    """A job that was killed just after it had written its file has left its checkpoints."""
+    for key in checkpoints.keys(work.store.root) & work.cells.keys():
+        paths = work.files.of(work.cells[key].planned.file.path)
+        stored = (
+            each
+            for path in paths
+            if work.store.is_sound(path)
+            for each in outcomes_in(work.store, path).items()
+        )
+        finished = {seed for seed, outcome in stored if not outcome.has_raised}
+        for file in checkpoints.files_of(work.store.root, key):
+            if int(file.stem) in finished:
+                file.unlink()
 
 
 def _stored_code(work: Work) -> dict[str, str]:
@@ -103,15 +121,11 @@ def kernel_folder() -> str:
     return f"{KERNELS}/{signature(*(checksum(file).encode() for file in files))[:16]}"
 
 
-def _to_compile(work: Work) -> dict[str, str]:
-    """The key of one missing trajectory for each built-in model that has kernels."""
-    return {
-        experiment.program.model: key_of(path)
-        for experiment in work.experiments.values()
-        if not experiment.program.file and experiment.shape.has_kernels
-        for path in experiment.paths
-        if path in work.missing
-    }
+def _to_compile(work: Work) -> list[str]:
+    """The built-in models that have kernels, and runs to make."""
+    due = (work.experiments[job.owner] for job in work.due if job.stage == "simulate")
+    models = (e.program.model for e in due if not e.program.file and e.shape.has_kernels)
+    return list(dict.fromkeys(models))
 
 
 def _stamp(path: Path, *, due: bool) -> None:
@@ -134,31 +148,34 @@ def _scheduling(work: Work, job: Job, lanes: dict[str, int], compiled: list[str]
     """`compiled` lists the models whose kernels are built, in that order."""
     store, execution, first = work.store, work.plan.configuration.execution, job.outputs[0]
     cap, minutes = execution.max_minutes or 10**6, math.ceil(4 * job.seconds / 60)
-    size, priority, stated = 1, 100, Resources()
+    size, priority, stated, stated_minutes = 1, 100, Resources(), 0
     if isinstance(job, SimulateJob):
-        stated = work.experiments[job.owner].settings.resources
+        stated = (experiment := work.experiments[job.owner]).settings.resources
+        runs = 1 if experiment.stated_block else work.runs_to_make(first)
+        stated_minutes = (stated.minutes or 0) * runs
         # Short simulations share a SLURM job. They are of one experiment, whose fate they share.
         fitting = (k for k in GROUP_SIZES if k * job.seconds <= execution.pack_seconds)
         # Stated resources rule out a group, which would add up its members' requests.
-        if stated == Resources():
+        if stated == Resources() and job.is_timed:
             size = next((k for k in fitting if k * minutes <= cap), 1)
         # Jobs without kernels go first, so that they run while the others' kernels compile.
-        if (model := work.experiments[job.owner].program.model) in compiled:
+        if (model := experiment.program.model) in compiled:
             priority -= 1 + compiled.index(model)
-        # One user's model after another, so that each worker serves many jobs.
-        if file := work.experiments[job.owner].program.file:
+        # One user's model after another, so that few warm processes are in memory at once.
+        if file := experiment.program.file:
             priority -= min(1 + work.own_files.index(file), 50)
     stated_mb = _megabytes(stated)
     return Scheduling(
+        is_due=work.is_forced or not work.missing.isdisjoint(job.outputs),
         is_redone=any(path in work.missing and store.exists(path) for path in job.outputs),
         edition=store.edition(first),
-        has_raised=first in work.raised,
         priority=priority,
         group=f"pack{lanes[job.owner]}x{size}" if size > 1 else None,
         mem_mb=int(stated_mb or math.ceil(_PROCESS_MB + 1.5 * job.memory / 1e6)),
         max_mem_mb=int(stated_mb or 10**9),
-        minutes=stated.minutes or (minutes if size > 1 else minutes + 5),
-        max_minutes=stated.minutes or cap // size,
+        minutes=stated_minutes or (minutes if size > 1 else minutes + 5),
+        max_minutes=stated_minutes or cap // size,
+        has_stated_minutes=bool(stated_minutes),
         threads=stated.threads or execution.threads,
         gpus=stated.most_gpus,
         gpu_is_optional=stated.gpus == "auto",

@@ -1,16 +1,18 @@
 """Start Snakemake on a frozen plan, show its progress, and say how it ended."""
 
+import argparse
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from adaptive_features import _BUNDLE, SNAKEFILE
 from adaptive_features.core.errors import UserError
 from adaptive_features.workflow import checkpoints, workspace
 from adaptive_features.workflow.cluster import notes, queue
+from adaptive_features.workflow.frozen import SimulateJob
+from adaptive_features.workflow.planning.cutting import SLURM_JOBS, Capacity
 from adaptive_features.workflow.planning.work import Work
 from adaptive_features.workflow.reporting.inventory import broken_cells
 from adaptive_features.workflow.running import gpus, outcome, services
@@ -25,13 +27,12 @@ def execute(
     *,
     cores: int | None,
     on_slurm: bool,
-    force: bool,
     arguments: Sequence[str],
 ) -> bool:
     """Call with the folder's lock held. False if `arguments` made it a dry run or the like."""
     root, plan = work.store.root, freeze(work)
     command = ["--snakefile", SNAKEFILE]
-    if force:
+    if work.is_forced:
         command.append("--forceall")
     if on_slurm:
         command += ["--profile", str(_BUNDLE / "profiles/slurm"), "--local-cores", str(cores or 1)]
@@ -39,24 +40,23 @@ def execute(
         command += ["--cores", str(cores or "all")]
     log = root / "logs/snakemake.log"
     log.parent.mkdir(exist_ok=True)
-    due = work.due(force=force)
-    seconds = {job.key: job.seconds for job in due}
+    seconds = {job.name: job.seconds for job in work.due}
     # Further arguments may make it a dry run, or have it redo other jobs.
-    ahead = 0 if on_slurm or arguments else cores or _available_cores()
-    with services.start(plan, due, cores=ahead, may_fork=not arguments):
+    are_sure = not (on_slurm or arguments)
+    with services.start(plan, work.due, are_sure=are_sure, may_fork=not arguments):
         while True:
-            reached, shown = _reached(root, seconds), None if arguments else log
+            reached, shown = _reached(work), None if arguments else log
             failed = run_snakemake(engine, [*command, *arguments], plan, seconds, shown)
             # Snakemake gives a job up after its retries, even one that only needs more time.
             may_go_on = failed and on_slurm and not queue.refusal(plan.parent)
-            if not (may_go_on and _has_advanced(work, plan, reached, seconds)):
+            if not (may_go_on and _has_advanced(work, plan, reached)):
                 break
             plan.with_name(notes.CLOSED).unlink(missing_ok=True)
             engine = Engine()
 
     worked = plan.with_name("progress").exists()
     if worked or not arguments:
-        left = outcome.unfinished(work, plan, force=force)
+        left = outcome.unfinished(work, plan)
         problems = outcome.conclude(work, plan, left)
     else:
         left, problems = [], queue.refusal(plan.parent)
@@ -70,33 +70,42 @@ def execute(
     return worked
 
 
-def _available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def capacity(cores: int | None, *, on_slurm: bool, arguments: Sequence[str] = ()) -> Capacity:
+    """`arguments` are those for Snakemake."""
+    if on_slurm:
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--jobs", "-j", default="")
+        jobs = parser.parse_known_args(arguments)[0].jobs
+        return Capacity(int(jobs) if jobs.isdecimal() else SLURM_JOBS, is_cluster=True)
+    available = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return Capacity(cores or available or 1)
 
 
-def require_gpus(work: Work, *, force: bool) -> None:
+def require_gpus(work: Work) -> None:
     """For a run on this machine."""
-    for name, experiment in work.experiments.items():
-        asked = experiment.settings.resources.gpus
-        if asked != "auto" and (force or not work.missing.isdisjoint(experiment.paths)):
+    for name in {job.owner for job in work.due if job.stage == "simulate"}:
+        if (asked := work.experiments[name].settings.resources.gpus) != "auto":
             gpus.require(asked, name)
 
 
-def _reached(root: Path, keys: Iterable[str]) -> dict[str, set[tuple[Path, str, int]]]:
-    """How far each job that has checkpoints has come."""
+def _reached(work: Work) -> set[tuple[str, int, str, int]]:
+    """How far each run that has a checkpoint has come, after its key and its seed."""
+    root = work.store.root
     return {
-        key: {
-            (file, each.plan, each.times) for file, each in checkpoints.headers(root, key).items()
-        }
-        for key in checkpoints.keys(root).intersection(keys)
+        (key, int(file.stem), header.plan + file.suffix, header.times)
+        for key in checkpoints.keys(root) & work.cells.keys()
+        for file, header in checkpoints.headers(root, key).items()
     }
 
 
-def _has_advanced(work: Work, plan: Path, before: dict[str, Any], keys: Iterable[str]) -> bool:
+def _has_advanced(work: Work, plan: Path, before: set[tuple[str, int, str, int]]) -> bool:
     """Whether an unfinished job has come further, and has met no error."""
-    now = _reached(work.store.root, keys)
-    moved = (job for job in work.jobs if job.key in now and now[job.key] != before.get(job.key))
-    return any(work.store.failure(job.outputs[0]).get("plan") != plan.parent.name for job in moved)
+    moved = {(key, seed) for key, seed, *_ in _reached(work) - before}
+    return any(
+        work.store.failure(job.outputs[0]).get("plan") != plan.parent.name
+        for job in outcome.unfinished(work, plan)
+        if isinstance(job, SimulateJob) and any((job.key, seed) in moved for seed in job.seeds)
+    )
 
 
 def _environment(plan: Path) -> dict[str, str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.store.files import Store
+from adaptive_features.workflow import checkpoints
 from adaptive_features.workflow.cluster import queue
 from adaptive_features.workflow.frozen import NUMBER, AnalyseJob, FrozenPlan, Job
 from adaptive_features.workflow.planning.work import Work
@@ -14,23 +15,24 @@ from adaptive_features.workflow.reporting.publish import is_published, publish
 MOST_REASONS = 3
 
 
-def unfinished(work: Work, plan: Path, *, force: bool = False) -> list[Job]:
+def unfinished(work: Work, plan: Path) -> list[Job]:
     """The jobs that were due, and have left no new, sound file."""
     store, schedule = Store(work.store.root, work.store.outdated), FrozenPlan.read(plan).schedule
     return [
         job
-        for job in work.due(force=force)
-        if store.edition(job.outputs[0]) == schedule[job.key].edition
+        for job in work.due
+        if store.edition(job.outputs[0]) == schedule[job.name].edition
         or not all(map(store.is_sound, job.outputs))
     ]
 
 
 def conclude(work: Work, plan: Path, left: list[Job]) -> list[str]:
     """Publish what is finished and nothing stale. Say why the jobs that are `left` failed."""
-    store, publication = Store(work.store.root, work.store.outdated), work.plan.publication()
+    store, publication = Store(work.store.root, work.store.outdated), work.publication
     with suppress(OSError, UserError):
         if not is_published(store, publication):
             publish(store, publication)
+    checkpoints.remove_empty_folders(store.root)
     refusal, reasons = queue.refusal(plan.parent), dict[str, Path]()
     unmade = {path for job in left for path in job.outputs}
     for job in work.jobs:

@@ -1,10 +1,12 @@
-"""A user's theories or figure within a job. They run as a model does."""
+"""A user's theories, figure or number within a job. They run as a model does."""
 
+import os
+import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from adaptive_features.core.streams import Streams
 from adaptive_features.workflow.frozen import OwnCode
 from adaptive_features.workflow.running.attempt import Attempt
 
@@ -20,19 +22,20 @@ def own_functions(
     if not own:
         yield {}
         return
-    from adaptive_features.models.own.generators import seeded
+    from adaptive_features.workflow.sandbox.importing import seeded_for_functions
+
+    def refuse(reason: str) -> None:
+        print(reason, file=sys.stderr, flush=True)
+        attempt.record_failure(reason)
+        os.killpg(0, signal.SIGKILL)
 
     attempt.require_unchanged(own.code, own.named)
-    session = attempt.session(own.project, own.named, own.seed)
+    session = attempt.session(attempt.tree(own.project, own.named), own.seed, refuse)
     functions: dict[str, Callable[..., Any]] = {}
-    session.functions.give_up()
-    with (
-        attempt.working_in(session, "figure"),
-        seeded(Streams(own.seed, "", 0, 0).shared("figure")),
-    ):
+    with attempt.working_in(session, "figure"), seeded_for_functions(own.seed):
         for file in dict.fromkeys(own.files):
             names = {label: each.name for label, each in own.functions.items() if each.file == file}
             functions |= zip(names, session.functions_of(file, list(names.values())), strict=True)
         yield {label: functions[label] for label in own.functions}
     attempt.require_unchanged(own.code, own.named)
-    notes |= attempt.notes_of(session)
+    notes |= attempt.notes_of(session.tree, session.missed) | {"warnings": session.warnings}

@@ -1,146 +1,189 @@
-"""The work of a `simulate` job of a user's model."""
+"""The work of a `simulate` job of a user's model. It starts the children that run the model."""
 
 import fcntl
-from collections.abc import Callable
-from contextlib import ExitStack
-
-import numpy as np
-import xarray as xr
+import pickle
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Model
-from adaptive_features.core.records import Numbers, gathered
-from adaptive_features.models import ModelSource
-from adaptive_features.models.own import data_set
-from adaptive_features.models.own.signature import are_alike, signature
-from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.own_runs import own_run
-from adaptive_features.store.blocks import (
-    attributes_of,
-    block_dataset,
-    has_raised,
-    joined,
-    write_trajectory,
+from adaptive_features.core.records import Numbers
+from adaptive_features.simulation.own_runs import loop_record
+from adaptive_features.store.files import run_folder
+from adaptive_features.store.outcomes import Outcome
+from adaptive_features.workflow import checkpoints, guardian
+from adaptive_features.workflow.cluster import notes
+from adaptive_features.workflow.frozen import SimulateJob
+from adaptive_features.workflow.running import saved_progress
+from adaptive_features.workflow.running.attempt import Attempt, Killed
+from adaptive_features.workflow.running.own_child import (
+    ERROR,
+    MEASURED,
+    OUT_OF_MEMORY,
+    PREPARED,
+    Child,
+    Prepared,
 )
-from adaptive_features.workflow import checkpoints
-from adaptive_features.workflow.frozen import Program, SimulateJob
-from adaptive_features.workflow.planning.expansion import built_cell
-from adaptive_features.workflow.running import gpus
-from adaptive_features.workflow.running.attempt import Attempt, NeedsNewWorker
-from adaptive_features.workflow.running.saved_progress import CompileAnew, SavedProgress
-from adaptive_features.workflow.sandbox.compiled import KeptFunctions
+from adaptive_features.workflow.running.simulating import Trajectory
+from adaptive_features.workflow.sandbox import compile_caches, warming
+from adaptive_features.workflow.sandbox.children import Task, in_child
+from adaptive_features.workflow.sandbox.folder import RunFolder
 from adaptive_features.workflow.tracking.missed import Missed
+from adaptive_features.workflow.workspace import LOCKS, RETRIES
 
-_FUNCTIONS = KeptFunctions()  # a worker serves one model
+_KILLED = (-signal.SIGKILL, OUT_OF_MEMORY)  # how a lack of memory shows
+
+
+@contextmanager
+def _child_of(attempt: Attempt, job: SimulateJob) -> Iterator[Child]:
+    program = attempt.frozen.programs[job.owner]
+    assert program.project and job.named
+    # Not a TemporaryDirectory, which the exit handlers of each run would remove.
+    scratch = Path(tempfile.mkdtemp(dir=guardian.TEMPORARY))
+    try:
+        yield Child(attempt, job, program, attempt.tree(program.project, job.named), scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def warm_up(attempt: Attempt, job: SimulateJob) -> None:
+    """Import the model's libraries in this process, while a trial finds out which they are."""
+    compile_caches.keep_in(guardian.TEMPORARY / "compiled")
+    if not warming.has_begun():
+        warming.begin()
+        with _child_of(attempt, job) as child:
+            in_child(child.try_import, child.scratch, meanwhile=warming.catch_up)
+    warming.catch_up()
+
+
+def simulate(attempt: Attempt, job: SimulateJob) -> None:
+    (lock_file := attempt.store.root / LOCKS / job.key).parent.mkdir(exist_ok=True)
+    with lock_file.open("a") as lock, _child_of(attempt, job) as child:
+        # A killed command's job may still be running some of these seeds on a cluster.
+        fcntl.lockf(lock, fcntl.LOCK_EX, len(job.seeds), job.seeds.start)
+        if not attempt.is_done:
+            OwnSimulation(child).run()
+        for seed in job.seeds:  # the states of runs that have raised stay
+            checkpoints.file_of(attempt.store.root, job.key, seed, checkpoints.DONE).unlink(True)
 
 
 class OwnSimulation:
-    def __init__(self, attempt: Attempt, job: SimulateJob, program: Program) -> None:
-        assert program.project and job.named
-        self.attempt, self.store, self.job, self.program = attempt, attempt.store, job, program
-        self.name, self.source = job.outputs[0], ModelSource(program.model, program.file)
-        self.session = attempt.session(program.project, job.named, job.cell.seed, _FUNCTIONS)
-        self.checkpoints = self.store.root / checkpoints.FOLDER / job.key
+    def __init__(self, child: Child) -> None:
+        self.child, self.attempt, self.job = child, child.attempt, child.job
+        self.store, self.missed = child.attempt.store, Missed()
 
-    def run(self, compile_model: Callable[[Model], None], *, only_raised: bool) -> None:
-        """With `only_raised`, the file's other runs stay."""
-        self.checkpoints.mkdir(parents=True, exist_ok=True)
-        with (self.checkpoints / "lock").open("a") as lock:
-            # A killed command's job may still be running on a cluster, in the same folders.
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not self.attempt.is_done:
-                self.checkpoints.mkdir(parents=True, exist_ok=True)
-                self._simulate(compile_model, only_raised=only_raised)
-            self._remove_checkpoints()
-
-    def _simulate(self, compile_model: Callable[[Model], None], *, only_raised: bool) -> None:
+    def run(self) -> None:
         self._require_unchanged()
-        seeds, kept = self._due_seeds(only_raised=only_raised)
-        with ExitStack() as shared:
-            has_begun = any(SavedProgress(self.attempt, self.session, s).exists for s in seeds)
-            shared.enter_context(self.attempt.working_in(self.session, "shared", goes_on=has_begun))
-            cell = self._imported_cell()
-            compile_model(cell.model)
-            uses_jax = "jax" in self.session.tree.project.libraries or not cell.model.has_own_loop
-            if self.attempt.has_gpu and uses_jax:
-                gpus.require_jax_on_gpu(self.job.owner)
-            self._require_planned_data(cell.model)
-            attributes = attributes_of(cell, self.source.name, self.program.code.fingerprint)
-            if _FUNCTIONS.are_stale() or not cell.model.has_own_loop:
-                _FUNCTIONS.give_up()
-            if cell.model.has_own_loop:
-                shared.close()  # each run imports the files for itself
-            records = self._records(cell, seeds)
+        trajectory = Trajectory(self.attempt, self.job)
+        if trajectory.kept:
+            self.missed |= Missed(**self.store.seal(trajectory.name)["missed"])
+        prepared = self._prepare()
+        runs = {seed: self._finished(seed) for seed in trajectory.due}
+        left = [seed for seed, run in runs.items() if not run]
+        if self.child.program.ancestor == "loop":
+            runs |= {seed: self._loop(seed, prepared) for seed in left}
+        elif left:
+            task = partial(self.child.train_together, left)
+            status = self._do(task, self.child.shared_part, *(f"seed{seed}" for seed in left))
+            runs |= {seed: self._finished(seed) for seed in left}
+            for seed in (seed for seed in left if not runs[seed]):
+                raise self._error(status, f"the run of seed {seed} at n={self.job.cell.n}")
+        if killed := [seed for seed, run in runs.items() if not run]:
+            raise Killed(f"The run of seed {killed[0]} was killed. A retry gets more memory.")
         self._require_unchanged()
-        block = block_dataset(cell, seeds, gathered(records), attributes)
-        block = block if kept is None else joined(kept, block)
-        notes = self.attempt.notes_of(self.session)
-        write_trajectory(self.store, self.name, block, **notes)
-
-    def _due_seeds(self, *, only_raised: bool) -> tuple[list[int], xr.Dataset | None]:
-        """The seeds to simulate, and the runs of the existing file that are kept."""
-        seeds = list(range(self.job.first_seed, self.job.first_seed + self.job.runs))
-        if only_raised and self.store.is_sound(self.name, thorough=True):
-            earlier = xr.load_dataset(self.store.root / self.name, engine="netcdf4")
-            raised = has_raised(earlier).values
-            if 0 < raised.sum() < len(seeds):
-                self.session.guard.missed |= Missed(**self.store.seal(self.name)["missed"])
-                return earlier.seed.values[raised].tolist(), earlier.isel(seed=~raised)
-        return seeds, None
-
-    def _imported_cell(self) -> Cell:
-        kind = self.source.load(self.session.module(str(self.source.file)))
-        data_set.hand_over(kind)
-        return built_cell(self.job.cell, kind)
-
-    def _require_planned_data(self, model: Model) -> None:
-        # Planning has no GPU, and a GPU draws other numbers from the same seed.
-        if not (self.attempt.has_gpu or are_alike(signature(model), self.job.signature)):
-            raise UserError(
-                f"{self.source.file} gives this job another teacher or data set than it gave when "
-                "it was planned. Draw them from a generator with a fixed seed, and not by the "
-                "clock or the process"
+        warned = [
+            (
+                record,
+                replace(outcome, warnings=[*dict.fromkeys(prepared.warnings + outcome.warnings)]),
             )
-
-    def _records(self, cell: Cell, seeds: list[int]) -> list[Numbers]:
-        records, has_run = [], False
-        for seed in seeds:
-            record = SavedProgress(self.attempt, self.session, seed).finished()
-            if record is None and has_run and self.session.is_spoilt:
-                raise NeedsNewWorker
-            while record is None:
-                try:
-                    record, has_run = self._one_run(cell, seed), True
-                except CompileAnew:
-                    _FUNCTIONS.give_up()
-            records.append(record)
-        return records
-
-    def _one_run(self, cell: Cell, seed: int) -> Numbers:
-        progress = SavedProgress(self.attempt, self.session, seed)
-        with self.attempt.working_in(
-            self.session, f"seed{seed}", goes_on=bool(progress.paused)
-        ) as folder:
-            record = own_run(
-                self._imported_cell() if cell.model.has_own_loop else cell, seed, progress
-            )
-        record["stop_reason"] = np.array(
-            folder.without_absolute_paths(record["stop_reason"].item())
+            for record, outcome in filter(None, runs.values())
+        ]
+        of_code = self.attempt.notes_of(self.child.tree, self.missed)
+        trajectory.write(
+            prepared.description, warned, data=self.child.program.data_of(self.job.named), **of_code
         )
-        progress.finish(record)
-        self.attempt.spoils_worker |= progress.has_raised
-        return record
+
+    def _prepare(self) -> Prepared:
+        file = self.child.scratch / PREPARED
+        status = self._do(self.child.prepare, self.child.shared_part)
+        if not file.exists() and status not in _KILLED and warming.can_fork():
+            warming.forbid_forks()  # on macOS, some libraries crash in a fork
+            status = self._do(self.child.prepare, self.child.shared_part)
+        if not file.exists():
+            raise self._error(status, f"loading {self.child.program.file}")
+        prepared: Prepared = pickle.loads(file.read_bytes())
+        self.missed |= prepared.missed
+        return prepared
+
+    def _loop(self, seed: int, prepared: Prepared) -> tuple[Numbers, Outcome] | None:
+        """None if the run was killed, and Snakemake will try this job again."""
+        (measured := self.child.scratch / MEASURED).unlink(missing_ok=True)
+        try:
+            status = self._do(partial(self.child.train_loop, seed), f"seed{seed}")
+        except UserError:  # it may come from an exit handler, after the run was saved
+            checkpoints.file_of(self.store.root, self.job.key, seed, checkpoints.DONE).unlink(True)
+            raise
+        if finished := self._finished(seed):
+            return finished
+        guardian.exit_if_terminated()
+        print(f"Run {seed} {_how_it_ended(status)}.", flush=True)
+        if status in _KILLED and self._will_be_retried(seed):
+            return None
+        times, variables, _ = prepared.description
+        so_far, reason = (
+            saved_progress.measurements_in(measured),
+            f"the run {_how_it_ended(status)}",
+        )
+        record = loop_record(times, so_far, reason, variables, has_data=prepared.has_data)
+        saved_progress.save_crash(self.attempt, seed, record)
+        return record, Outcome()
+
+    def _do(self, task: Task, *parts: str) -> int:
+        """The child's exit status. It works in the folders of these `parts`."""
+        warming.catch_up()
+        status = in_child(task, self.child.scratch)
+        for part in parts if status else ():
+            place = self.store.root / run_folder(self.job.outputs[0], part)
+            RunFolder(place, self.child.tree).keep_only_what_the_run_wrote()
+        guardian.exit_if_terminated(may_lag=bool(status))
+        with suppress(FileNotFoundError):
+            raise UserError(pickle.loads((self.child.scratch / ERROR).read_bytes()))
+        return status
+
+    def _finished(self, seed: int) -> tuple[Numbers, Outcome] | None:
+        project = self.child.tree.project
+        if not (saved := saved_progress.read(self.attempt, project, seed, checkpoints.DONE)):
+            return None
+        header, content = saved
+        self.missed |= Missed(**header.missed)
+        return pickle.loads(content), Outcome(header.seconds, header.warnings)
+
+    def _will_be_retried(self, seed: int) -> bool:
+        kills = self.attempt.plan_folder / f"killed-{self.job.key}-{seed}"
+        notes.add_line(kills, str(count := len(notes.lines(kills)) + 1))
+        return count <= max(map(int, notes.lines(self.attempt.plan_folder / RETRIES)), default=0)
+
+    def _error(self, status: int, what: str) -> Exception:
+        return (Killed if status in _KILLED else UserError)(f"{what} {_how_it_ended(status)}")
 
     def _require_unchanged(self) -> None:
         try:
-            self.attempt.require_unchanged(self.program.code, self.session.tree.named)
+            self.attempt.require_unchanged(self.child.program.code, self.child.tree.named)
         except UserError:  # what it has saved may rest on the changed files
             checkpoints.remove(self.store.root, [self.job.key])
             raise
 
-    def _remove_checkpoints(self) -> None:
-        """Remove the job's checkpoints, apart from the states of runs that have raised an error."""
-        for file in self.checkpoints.glob(f"*{checkpoints.DONE}"):
-            file.unlink(missing_ok=True)
-        if not checkpoints.files_of(self.store.root, self.job.key):
-            checkpoints.remove(self.store.root, [self.job.key])
+
+def _how_it_ended(status: int) -> str:
+    if status == OUT_OF_MEMORY:
+        return "ran out of memory"
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    if status < 0:
+        return f"crashed: {signal.strsignal(-status)}"
+    return f"ended its process, with the status {status}"

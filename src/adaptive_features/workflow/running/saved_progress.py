@@ -1,75 +1,86 @@
-"""One run's progress, kept in its job's checkpoints."""
+"""One run's progress, kept in its checkpoints."""
 
 import hashlib
 import io
 import pickle
+import time
 import traceback
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from adaptive_features.core.records import Numbers
 from adaptive_features.simulation.measuring import Measurement
 from adaptive_features.simulation.progress import Interruption, Paused, Progress, pickled
+from adaptive_features.store.files import key_of
 from adaptive_features.workflow import checkpoints, guardian
 from adaptive_features.workflow.checkpoints import DONE, LOG, PAUSED, Header
 from adaptive_features.workflow.running.attempt import Attempt
 from adaptive_features.workflow.running.unpickling import Unpickler
+from adaptive_features.workflow.sandbox.hooks import unguarded
 from adaptive_features.workflow.sandbox.session import Session
 from adaptive_features.workflow.tracking.missed import Missed
+from adaptive_features.workflow.tracking.named import Project
 
 
-class CompileAnew(Interruption):
-    """The run has changed a global that a compiled function from an earlier import reads."""
+def _file(attempt: Attempt, seed: int, suffix: str) -> Path:
+    return checkpoints.file_of(attempt.store.root, key_of(attempt.job.outputs[0]), seed, suffix)
+
+
+def read(attempt: Attempt, project: Project, seed: int, suffix: str) -> tuple[Header, bytes] | None:
+    """A checkpoint, unless it is damaged, someone else's, or out of date."""
+    if not (header := checkpoints.header_of(file := _file(attempt, seed, suffix))):
+        return None
+    if header.plan != attempt.plan and (attempt.is_forced or header.has_raised):
+        return None
+    content = checkpoints.content_of(file)
+    return (
+        None if content is None or Missed(**header.missed).appeared(project) else (header, content)
+    )
+
+
+def save_crash(attempt: Attempt, seed: int, record: Numbers) -> None:
+    header = Header(attempt.plan, attempt.job.owner, 0, {}, has_raised=True)
+    checkpoints.write(_file(attempt, seed, DONE), header, pickle.dumps(record), is_durable=False)
+
+
+def measurements_in(file: Path) -> list[Measurement]:
+    """What a run had measured when it crashed."""
+    found = []
+    with suppress(OSError, EOFError, pickle.UnpicklingError), file.open("rb") as opened:
+        while True:
+            found.append(pickle.load(opened))
+    return found
 
 
 class SavedProgress(Progress):
     is_kept = True
 
-    def __init__(self, attempt: Attempt, session: Session, seed: int) -> None:
+    def __init__(self, attempt: Attempt, session: Session, seed: int, measured: Path) -> None:
+        """Each measurement also goes to the file `measured`, in case the run crashes."""
         self.attempt, self.session, self.seed = attempt, session, seed
-        self.stem = attempt.store.root / checkpoints.FOLDER / attempt.job.key / str(seed)
         self.has_raised, self.logged, self.log_hash = False, 0, hashlib.sha256()
-        self.log_bytes, self.log = 0, b""
-        self.paused = self._content(PAUSED)
-        if self.paused:
-            self._read_log()
-
-    def _file(self, suffix: str) -> Path:
-        return self.stem.with_suffix(suffix)
-
-    def _content(self, suffix: str) -> bytes | None:
-        """A checkpoint's content, unless it is damaged, someone else's, or out of date."""
-        if not (header := checkpoints.header_of(self._file(suffix))):
-            return None
-        if header.plan != self.attempt.plan and (self.attempt.is_forced or header.has_raised):
-            return None
-        content = checkpoints.content_of(self._file(suffix))
-        if content is None or Missed(**header.missed).appeared(self.session.tree.project):
-            return None
-        self.session.guard.missed |= Missed(**header.missed)
-        return content
-
-    def _read_log(self) -> None:
-        """Read what the loop has measured.
-
-        The log may go on past the checkpoint, if the job was killed between the two writes.
-        """
-        assert self.paused
-        self.logged, self.log_bytes, sha256 = pickle.loads(self.paused)
-        with suppress(OSError):
-            self.log = self._file(LOG).read_bytes()[: self.log_bytes]
-        self.log_hash = hashlib.sha256(self.log)
-        if self.log_hash.hexdigest() != sha256:
-            self.paused, self.logged, self.log_bytes, self.log_hash = None, 0, 0, hashlib.sha256()
+        self.log_bytes, self.log, self.began = 0, b"", time.perf_counter()
+        self.paused: bytes | None = None
+        if saved := read(attempt, session.tree.project, seed, PAUSED):
+            self._go_on_from(*saved)
+        self.measured = measured.open("wb", buffering=0)
+        self.measured.write(self.log)
 
     @property
-    def exists(self) -> bool:
-        return bool(self.paused or self._content(DONE))
+    def seconds(self) -> float:
+        return time.perf_counter() - self.began
 
-    def finished(self) -> Numbers | None:
-        return pickle.loads(content) if (content := self._content(DONE)) else None
+    def _go_on_from(self, header: Header, content: bytes) -> None:
+        """The log may go on past the checkpoint, if the job was killed between the two writes."""
+        logged, log_bytes, sha256 = pickle.loads(content)
+        with suppress(OSError):
+            log = _file(self.attempt, self.seed, LOG).read_bytes()[:log_bytes]
+            if hashlib.sha256(log).hexdigest() == sha256:
+                self.paused, self.log, self.log_hash = content, log, hashlib.sha256(log)
+                self.logged, self.log_bytes = logged, log_bytes
+                self.began -= header.seconds
+                self.session.guard.missed |= Missed(**header.missed)
+                self.session.warnings += header.warnings
 
     def saved(self) -> Paused | None:
         if not self.paused:
@@ -82,24 +93,21 @@ class SavedProgress(Progress):
 
     def on_yield(self, time: float, measurement: Measurement) -> None:
         self.session.require_no_misses()
-        self._require_current_functions()
+        with suppress(OSError):
+            self.measured.write(pickle.dumps(measurement))
 
     def on_error(self, error: BaseException) -> None:
         # If SLURM's signal has ended the loop, the run has not failed.
         guardian.exit_if_terminated()
-        self._require_current_functions()
         self.has_raised = True
         traceback.print_exception(error)
-
-    def _require_current_functions(self) -> None:
-        if self.session.functions.are_stale():
-            raise CompileAnew
 
     def save(self, paused: Paused) -> None:
         state = pickled(paused._replace(measured=[]))
         new = b"".join(map(pickle.dumps, paused.measured[self.logged :]))
         try:
-            with self._file(LOG).open("ab") as log:
+            (file := _file(self.attempt, self.seed, LOG)).parent.mkdir(parents=True, exist_ok=True)
+            with file.open("ab") as log:
                 log.truncate(self.log_bytes)
                 log.write(new)
                 checkpoints.send_to_disk(log)
@@ -110,18 +118,31 @@ class SavedProgress(Progress):
         of_log = pickle.dumps((self.logged, self.log_bytes, self.log_hash.hexdigest()))
         self._write(PAUSED, self.logged, of_log + state)
 
-    def finish(self, record: Any) -> None:
+    def finish(self, record: Numbers) -> None:
         """Save the run's end.
 
         A run that has raised keeps its state, since the error may be temporary.
         """
+        self.measured.close()
         self._write(DONE, 0, pickle.dumps(record))
-        for suffix in () if self.has_raised else (PAUSED, LOG):
-            self._file(suffix).unlink(missing_ok=True)
+        with unguarded():
+            for suffix in () if self.has_raised else (PAUSED, LOG):
+                _file(self.attempt, self.seed, suffix).unlink(missing_ok=True)
 
     def _write(self, suffix: str, times: int, content: bytes) -> None:
-        header = Header(self.attempt.plan, times, asdict(self.session.missed), self.has_raised)
+        missed, warnings = vars(self.session.missed), self.session.warnings
+        header = Header(
+            self.attempt.plan,
+            self.attempt.job.owner,
+            times,
+            missed,
+            self.has_raised,
+            self.seconds,
+            warnings,
+        )
         try:
-            checkpoints.write(self._file(suffix), header, content, is_durable=self.logged > 0)
+            with unguarded():
+                file = _file(self.attempt, self.seed, suffix)
+                checkpoints.write(file, header, content, is_durable=self.logged > 0)
         except OSError as error:
             raise Interruption(f"cannot write a checkpoint: {error}") from error

@@ -1,10 +1,11 @@
-"""A process with the libraries loaded, from which each local job of our own code is forked.
+"""A warm process, which has the libraries loaded, and from which each local job is forked.
 
-Importing them costs more than most jobs do. Snakemake still decides what runs, and when: a
-rule's command is a small client, whose job ends if it does. A user's code never comes here.
+Importing them costs more than most jobs do. Snakemake still decides what runs, and when: a rule's
+command is a small client, whose job ends if it does. One server runs our own code. Each of a
+user's models has another, which imports that model's libraries, and never the model:
+`python -m THIS PLAN KIND NUMBER JOB ...`, with the listening socket as its input.
 """
 
-import contextlib
 import gc
 import os
 import select
@@ -12,108 +13,90 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
+from adaptive_features.workflow import guardian
 from adaptive_features.workflow.running import stages
 
-# glibc otherwise hands each large temporary array back to the system, and faults it in again.
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+_IDLE = 10  # seconds after which a model's server gives back its memory. It restarts on demand
 
 
-def start(
-    plan: Path, listener: socket.socket, expected: Sequence[str], is_forked: bool
-) -> Callable[[], None]:
-    """Start the server, and return the function that stops it.
+class Server:
+    def __init__(self, plan: Path, listener: socket.socket, expected: list[str]) -> None:
+        """It loads ahead what the `expected` jobs will need."""
+        self.stages, self.listener, self.expected = stages.Stages(plan, 1), listener, expected
+        self.children: set[int] = set()
 
-    It loads ahead what the `expected` jobs will need.
-    """
-    watched, lifeline = os.pipe()
-    numbers = watched, listener.fileno()
-    if not is_forked:
-        command = [sys.executable, "-P", "-m", __name__, str(plan), *map(str, numbers), *expected]
-        environment = ALLOCATOR | dict(os.environ)
-        process = subprocess.Popen(command, env=environment, pass_fds=numbers, process_group=0)
-    elif not (fork := os.fork()):
-        os.setpgid(0, 0)
-        os.close(lifeline)
-        _serve_to_the_end(plan, watched, listener, expected)
-    os.close(watched)
+    def serve_ours(self, watched: int) -> None:
+        """Until the pipe closes, as it also does if the command dies."""
+        try:
+            # A SLURM job needs the kernels of one model at most, and compiles them when it does.
+            if self.stages.plan.to_compile and "SLURM_JOB_ID" not in os.environ and not os.fork():
+                self.listener.close()
+                with suppress(BaseException):  # a job meets any error again, and reports it
+                    self.stages.compile_ahead()
+                os._exit(0)
+            while watched not in self._serve_next([watched], None):
+                pass
+        finally:
+            os.killpg(0, signal.SIGKILL)  # every file is whole or absent
 
-    def stop() -> None:
-        os.close(lifeline)  # the server ends when this pipe closes, as it also does if we die
-        os.waitpid(fork, 0) if is_forked else process.wait()
+    def serve_model(self, count: int) -> None:
+        """Until `count` jobs are done, or none has come for a while."""
+        signal.signal(signal.SIGTERM, self._pass_on)
+        served, idle = 0, 0.0
+        while self.children or not (served == count > 0 or (served and idle > _IDLE)):
+            served += bool(self._serve_next([], 0.05))
+            idle = 0 if self.children else idle + 0.05
 
-    return stop
+    def _pass_on(self, *_: object) -> None:
+        guardian.note_termination()
+        for child in self.children:
+            with suppress(ProcessLookupError):
+                os.kill(child, signal.SIGTERM)
 
+    def _serve_next(self, others: list[int], patience: float | None) -> list[int]:
+        """Returns the descriptors that were ready."""
+        self.children = {each for each in self.children if not os.waitpid(each, os.WNOHANG)[0]}
+        listening = [self.listener.fileno(), *others]
+        ready = select.select(listening, [], [], 0 if self.expected else patience)[0]
+        if self.listener.fileno() in ready:
+            self._start_job(self.listener.accept()[0])
+        elif self.expected and not ready:
+            self.stages.warm_up(self.expected.pop())
+        return ready
 
-def _end_with(pipe: int, end: Callable[[], None]) -> None:
-    def wait() -> None:
-        with contextlib.suppress(OSError):
-            os.read(pipe, 1)
-        end()
-
-    threading.Thread(target=wait, daemon=True).start()
-
-
-def _serve_to_the_end(
-    plan: Path, watched: int, listener: socket.socket, expected: Sequence[str]
-) -> NoReturn:
-    try:
-        _serve(plan, watched, listener, list(expected))
-    finally:
-        os.killpg(0, signal.SIGKILL)  # every file is whole or absent, so no job is waited for
-        os._exit(1)
-
-
-def _serve(plan: Path, watched: int, listener: socket.socket, expected: list[str]) -> None:
-    jobs, children = stages.Stages(plan, threads=1), set[int]()
-    # A SLURM job needs the kernels of one model at most, and compiles them when it does.
-    has_compiler = not jobs.plan.to_compile or "SLURM_JOB_ID" in os.environ
-    while True:
-        ready = select.select([listener.fileno(), watched], [], [], 0 if expected else None)[0]
-        if watched in ready:
-            return
-        if not has_compiler and not (has_compiler := bool(os.fork())):
-            listener.close()
-            with contextlib.suppress(BaseException):  # a job meets any error again, and reports it
-                jobs.compile_ahead()
-            os._exit(0)
-        if not ready:
-            jobs.warm_up(expected.pop())
-            continue
-        connection, _ = listener.accept()
-        request, (log,), _, _ = socket.recv_fds(connection, 4096, 1)
-        threads, stage, key = request.decode().split("\0")
-        jobs.warm_up(key)
+    def _start_job(self, client: socket.socket) -> None:
+        request, (log,), _, _ = socket.recv_fds(client, 4096, 1)
+        threads, stage, name = request.decode().split("\0")
+        # Our libraries were loaded with one thread.
+        can_fork = self.stages.warm_up(name) and threads == "1"
         gc.freeze()  # or each job's collector would copy the libraries' memory
         if not (child := os.fork()):
             try:
-                listener.close()
+                os.setpgid(0, 0)
+                guardian.end_with(client.fileno())
+                self.children = set()
+                self.listener.close()
                 for stream in (1, 2):
                     os.dup2(log, stream)
-                connection.send(bytes([_run(jobs, connection, threads, stage, key)]))
+                fresh = [sys.executable, "-P", "-m", stages.__name__, str(self.stages.file)]
+                if not can_fork:
+                    client.send(bytes([subprocess.call([*fresh, threads, stage, name]) != 0]))
+                else:
+                    client.send(bytes([self.stages.run(stage, name)]))
             finally:
                 os._exit(0)
         os.close(log)
-        connection.close()
-        children = {each for each in children if not os.waitpid(each, os.WNOHANG)[0]} | {child}
-
-
-def _run(jobs: stages.Stages, client: socket.socket, threads: str, stage: str, key: str) -> int:
-    if threads == "1":
-        _end_with(client.fileno(), lambda: os._exit(1))
-        return jobs.run(stage, key)
-    # Our libraries were loaded with one thread.
-    job = subprocess.Popen(
-        [sys.executable, "-P", "-m", stages.__name__, jobs.file, threads, stage, key]
-    )
-    _end_with(client.fileno(), job.kill)
-    return int(job.wait() != 0)
+        client.close()
+        self.children.add(child)
 
 
 if __name__ == "__main__":
-    file, pipe, number, *keys = sys.argv[1:]
-    _serve_to_the_end(Path(file), int(pipe), socket.socket(fileno=int(number)), keys)
+    plan, kind, number, *names = sys.argv[1:]
+    listener = socket.socket(fileno=os.dup(0))
+    guardian.detach_from_terminal()
+    server = Server(Path(plan), listener, names)
+    server.serve_ours(int(number)) if kind == "ours" else server.serve_model(int(number))
+    os._exit(0)

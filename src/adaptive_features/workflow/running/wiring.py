@@ -21,6 +21,7 @@ from adaptive_features.store.files import Store
 from adaptive_features.workflow import guardian, workspace
 from adaptive_features.workflow.cluster import commands, earlier, notes, partitions, queue
 from adaptive_features.workflow.frozen import FrozenPlan, Scheduling
+from adaptive_features.workflow.planning.cutting import Capacity
 from adaptive_features.workflow.running import gpus, services
 
 DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's, as jobs and seconds
@@ -28,7 +29,7 @@ DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's, as jobs and seconds
 
 class Wiring:
     def __init__(self, workflow: Any, config: Mapping[str, Any], *, is_module: bool) -> None:
-        self.workflow = workflow
+        self.workflow, self.refusal = workflow, ""  # why no job may run
         try:
             self._find_plan(config, is_module)
         except UserError as error:
@@ -65,9 +66,10 @@ class Wiring:
         self.prefix = f"{out}/" if out not in ("", ".") else ""
         if self.workflow.is_main_process and not by_afp:
             files = [] if is_module else given.configfiles
-            os.environ[workspace.plan_variable(out)] = str(
-                _plan(Path(out).resolve(), settings, files)
-            )
+            resources = self.workflow.resource_settings
+            capacity = Capacity(resources.nodes or resources.cores or 1, bool(resources.nodes))
+            file, self.refusal = _plan(Path(out).resolve(), settings, files, capacity)
+            os.environ[workspace.plan_variable(out)] = str(file)
         self.file = Path(os.environ[workspace.plan_variable(out)])
         if by_afp and Path.cwd() != self.file.parents[3]:
             raise UserError("--directory after -- would misplace the results: use `afp run --out`")
@@ -79,14 +81,14 @@ class Wiring:
         return self.at(f"{workspace.STAMPS}/{name}")
 
     def _scheduling(self, wildcards: Any) -> Scheduling:
-        if wildcards.key not in self.frozen.schedule:
-            raise UserError(f"this configuration needs no file with the key {wildcards.key}")
-        return self.frozen.schedule[wildcards.key]
+        if (name := _job_name(wildcards)) not in self.frozen.schedule:
+            raise UserError(f"this configuration needs no file {name}")
+        return self.frozen.schedule[name]
 
     def inputs(self, wildcards: Any) -> list[str]:
         is_redone = self._scheduling(wildcards).is_redone
         self._adjust_settings()
-        inputs = [self.at(path) for path in self.frozen.jobs[wildcards.key].inputs]
+        inputs = [self.at(path) for path in self.frozen.jobs[_job_name(wildcards)].inputs]
         return [*inputs, self.stamp("again")] if is_redone else inputs
 
     def _adjust_settings(self) -> None:
@@ -123,10 +125,13 @@ class Wiring:
     def _prepare_for_jobs(self) -> None:
         if self.workflow.dryrun:
             return
+        if self.refusal:
+            sys.exit(f"error: {self.refusal}")
         folder, forcing = self.file.parent, self.workflow.dag_settings
+        notes.add_line(folder / workspace.RETRIES, str(self.workflow.execution_settings.retries))
         needed = {path for job in self.frozen.jobs.values() for path in job.outputs}
         is_forced = forcing.forceall or forcing.forcerun or forcing.forcetargets
-        earlier.settle(folder.parent, set() if is_forced else needed, but=folder)
+        earlier.settle(folder.parent, lambda path: path in needed and not is_forced, but=folder)
         if not self.workflow.local_exec and notes.VARIABLE in os.environ:
             partitions.write_note(folder)
             threading.Thread(target=queue.watch, args=(folder, self._end_run), daemon=True).start()
@@ -220,12 +225,13 @@ class Wiring:
 
         Snakemake ignores changes to a parameter function that takes `output`.
         """
-        job = self.frozen.jobs.get(wildcards.get("key"))  # the last two rules have none
+        name = _job_name(wildcards) if wildcards.get("key") else ""  # the last two rules have none
+        job = self.frozen.jobs.get(name)
         client = None
         if self.workflow.is_main_process and not self.in_conda:
-            client = services.client(self.file, self.frozen, job)
+            client = services.client(self.file, self.frozen, name)
         elif job and self.group(wildcards) and self.workflow.local_exec and not self.in_conda:
-            client = services.client(self.file, self.frozen, job, self._sockets_of_group)
+            client = services.client(self.file, self.frozen, name, self._sockets_of_group)
         if client:
             return shlex.join(client)
         if job and self.frozen.own_files(job):
@@ -253,14 +259,23 @@ class Wiring:
         return ["env", f"PYTHONPATH={link.parent}", "python", *module]
 
 
+def _job_name(wildcards: Any) -> str:
+    return f"{wildcards.get('kind') or 'seeds' + wildcards.seeds}_{wildcards.key}"
+
+
 def _as_typed(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Snakemake reads `--config out=2026_01` as the number 202601."""
     typed = dict(argument.split("=", 1) for argument in sys.argv if "=" in argument)
     return {k: v if isinstance(v, str) else typed.get(k, v) for k, v in settings.items()}
 
 
-def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
-    """Plan for plain Snakemake, and hold the folder until it ends."""
+def _plan(
+    root: Path, settings: Mapping[str, Any], files: list[Path], capacity: Capacity
+) -> tuple[Path, str]:
+    """Plan for plain Snakemake, and hold the folder until it ends.
+
+    Returns the plan, and the reason why it serves only for a look, if another run has the folder.
+    """
     # Imported here, because jobs on a cluster read the Snakefile too and need none of it.
     from adaptive_features.core.validation import validate
     from adaptive_features.workflow.planning import plan, presets, schema
@@ -282,14 +297,20 @@ def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
         file = Path(named[0]) if named else presets.default_file(root)
         planned = plan.Plan(file, root)
         figures = str(settings["figures"]).split(",") if "figures" in settings else []
-    work = Work(planned, Store(root), figures)
+    under_way = earlier.under_way(root / workspace.PLANS)
+    work = Work(planned, Store(root), figures, capacity, under_way=under_way)
     work.check()
-    lock = workspace.lock(root)
+    for line in inventory.reasons(work):
+        print(line, file=sys.stderr, flush=True)
+    try:
+        lock = workspace.lock(root)
+    except workspace.FolderInUse as refusal:
+        return freeze.freeze(work, has_lock=False), str(refusal)
     # Jobs that are still on the cluster need their files.
     if not earlier.with_jobs(root / workspace.PLANS):
         workspace.clear_leftovers(root)
     file = freeze.freeze(work)
-    running = services.start(file, work.due(force=False))
+    running = services.start(file, work.due)
 
     def finish() -> None:
         running.close()
@@ -297,6 +318,7 @@ def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
         lines, broken = [], []
         if file.with_name("progress").exists():  # a job ran, so this was no dry run
             lines = outcome.conclude(work, file, outcome.unfinished(work, file))
+            lines += inventory.warnings(work)
             broken = inventory.broken_cells(work)
         for line in [*lines, *inventory.set_aside(work), *(f"error: {each}" for each in broken)]:
             print(line, file=sys.stderr, flush=True)
@@ -307,4 +329,4 @@ def _plan(root: Path, settings: Mapping[str, Any], files: list[Path]) -> Path:
             os._exit(1)
 
     atexit.register(finish)
-    return file
+    return file, ""

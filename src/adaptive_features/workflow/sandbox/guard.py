@@ -11,6 +11,7 @@ from pathlib import Path
 
 from adaptive_features.installed import is_of_the_system
 from adaptive_features.workflow.sandbox.folder import RunFolder, Tree
+from adaptive_features.workflow.tracking.fingerprints import is_litter, is_scratch
 from adaptive_features.workflow.tracking.missed import BESIDE_CODE, Missed
 from adaptive_features.workflow.tracking.named import OF_THE_MACHINE, absolute, variables_named
 
@@ -45,6 +46,14 @@ class Guard:
     def _is_own(self, path: Path) -> bool:
         return _is_within(path, [folder.place for folder in self.folders])
 
+    def _is_input(self, path: Path) -> bool:
+        """A source does not include the results or the repository that lie within it."""
+        for source in (each for each in self.inputs if _is_within(path, [each])):
+            between = [path, *path.parents][: len(path.parts) - len(source.parts)]
+            if not any(is_scratch(each) and not is_litter(each) for each in between):
+                return True
+        return False
+
     def _is_free(self, path: Path) -> bool:
         is_free = _is_within(path, self.free) or is_of_the_system(str(path))
         return is_free and not self._is_own(path)
@@ -60,11 +69,11 @@ class Guard:
             absolute(f"./{name}" if name[:1] == "~" else name),
             Path(os.path.realpath(name)),
         )
-        if self._is_free(path) or _is_within(path, self.inputs) or path in self.tree.code:
+        if self._is_free(path) or self._is_input(path) or path in self.tree.code:
             return
         if self._is_own(path) or not Path(name).is_absolute():
             original = self._original(path)
-            if _is_within(original, self.inputs) or (self._is_own(real) and real.exists()):
+            if self._is_input(original) or (self._is_own(real) and real.exists()):
                 return
             if original.is_dir():
                 self.wanted.add(path)
@@ -73,7 +82,7 @@ class Guard:
             elif not real.exists():
                 self.asked_about[self._note_missed(name, original)] = path
         elif not any(each.is_relative_to(path) for each in (self.folders[-1].place, *self.inputs)):
-            if path.exists() and not _is_within(real, self.inputs):
+            if path.exists() and not self._is_input(real):
                 self.refuse_unlisted(path)
             elif is_users and not path.exists():
                 self.missed |= Missed([str(path)])
@@ -90,11 +99,13 @@ class Guard:
         path = absolute(name)
         if is_users or not path.exists():  # libraries list folders for their own ends, too
             self.on_read(name, is_users=is_users)
-        if is_users and self._is_own(path) and not _is_within(self._original(path), self.inputs):
+        if is_users and self._is_own(path) and not self._is_input(self._original(path)):
             original = self._original(path)
             if not original.is_dir():
                 self.asked_about.pop(self._note_missed(name, original), None)
-            elif not all(os.path.lexists(path / entry.name) for entry in original.iterdir()):
+            elif not all(
+                os.path.lexists(path / e.name) or is_litter(e) for e in original.iterdir()
+            ):
                 self.refuse_unlisted(original)
 
     def on_change(self, name: str) -> None:

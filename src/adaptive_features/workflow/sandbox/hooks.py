@@ -1,7 +1,7 @@
 """Tell the guard what is opened, listed, changed or asked about.
 
 Python has audit events for the first three. For the others, the functions themselves are wrapped.
-That cannot be undone, and is for an interpreter that runs nothing but users' code.
+That cannot be undone, and is for a process that ends with the user's code.
 """
 
 import os
@@ -62,6 +62,13 @@ def _caller(frame: FrameType | None) -> tuple[str, bool]:
 def called_by_user(frame: FrameType | None) -> str | None:
     called, is_users = _caller(frame)
     return called if is_users else None
+
+
+def is_importing(frame: FrameType | None) -> bool:
+    """Whether a finder is asked for an import, and not merely whether a module exists."""
+    while frame and frame.f_code.co_name != "_find_spec":
+        frame = frame.f_back
+    return bool(frame and frame.f_back and frame.f_back.f_code.co_name.startswith("_find_and_load"))
 
 
 def _is_import(frame: FrameType | None) -> bool:

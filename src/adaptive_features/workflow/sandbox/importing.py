@@ -2,17 +2,19 @@
 
 import linecache
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from adaptive_features.core.errors import JAX_MISSING, UserError, describe_failure
 from adaptive_features.core.streams import Streams
-from adaptive_features.installed import PYTHON, is_in_library
-from adaptive_features.models.own.generators import alike_in_every_job, importing
+from adaptive_features.models.own.generators import alike_in_every_job, importing, seeded
 
 _IN_A_CHILD = """import importlib, sys
 from adaptive_features.workflow.sandbox.importing import OwnLoader, import_file
@@ -23,30 +25,25 @@ importlib.import_module(__name__)
 """
 
 
-def search_path_of(file: str, entries: Iterable[str]) -> list[str]:
-    """The file's folder goes before the libraries, but hides no module of Python's own."""
-    entries = [str(Path(entry).absolute()) for entry in entries]
-    pythons = [e for e in entries if Path(e).resolve().is_relative_to(PYTHON)]
-    pythons = [entry for entry in pythons if not is_in_library(entry)]
-    return list(dict.fromkeys([*pythons, str(Path(file).parent), *entries]))
+@cache
+def compiled(source: bytes, original: str) -> CodeType:
+    """Compiling executes nothing, so a job may do it once for all its runs."""
+    return compile(source, original, "exec", dont_inherit=True)
 
 
 class OwnLoader(SourceFileLoader):
     """Runs the copy of a file. Tracebacks name the original, and show the copy's lines."""
 
-    def __init__(
-        self, copy: str, original: str, namespace: Callable[[ModuleType], Any] = vars
-    ) -> None:
+    def __init__(self, copy: str, original: str) -> None:
         super().__init__("", copy)
-        self.original, self.namespace = original, namespace
+        self.original = original
 
     def exec_module(self, module: ModuleType) -> None:
         self.name, source = module.__name__, Path(self.path).read_bytes()
-        code = compile(source, self.original, "exec", dont_inherit=True)
         lines = decode_source(source).splitlines(keepends=True)
         linecache.cache[self.original] = (len(source), None, lines, self.original)
         with importing(module):
-            exec(code, vars(module), self.namespace(module))
+            exec(compiled(source, self.original), vars(module))
 
     def get_filename(self, name: str | None = None) -> str:
         return self.path
@@ -61,19 +58,38 @@ def module_name(file: str) -> str:
 
 def import_file(name: str, loader: OwnLoader, seed: int) -> ModuleType:
     """What the file draws at its top follows from the root `seed`."""
+    try:
+        with alike_in_every_job(Streams(seed, "", 0, 0).shared("import")):
+            return _import_from_package(name, loader) if "." in name else _execute(name, loader)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "jax":
+            raise UserError(JAX_MISSING) from error
+        raise UserError(describe_failure(error, loader.original)) from error
+
+
+def _execute(name: str, loader: OwnLoader) -> ModuleType:
     spec = spec_from_file_location(
         name, loader.path, loader=loader, submodule_search_locations=None
     )
     assert spec
     module = sys.modules[name] = module_from_spec(spec)
-    try:
-        with alike_in_every_job(Streams(seed, "", 0, 0).shared("import")):
-            loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == "jax":
-            raise UserError(JAX_MISSING) from error
-        raise UserError(describe_failure(error, loader.original)) from error
+    loader.exec_module(module)
     return module
+
+
+def _import_from_package(name: str, loader: OwnLoader) -> ModuleType:
+    # For a moment the package goes first, since a file within it may have its name.
+    sys.path.insert(0, above := str(Path(loader.path).parents[name.count(".")]))
+    try:
+        import_module(name.partition(".")[0])
+    finally:
+        sys.path.remove(above)
+    return import_module(name)
+
+
+def seeded_for_functions(seed: int) -> AbstractContextManager[None]:
+    """What a user's theory, figure or number draws also follows from the root seed."""
+    return seeded(Streams(seed, "", 0, 0).shared("figure"))
 
 
 def import_alike_in_children(

@@ -1,13 +1,14 @@
-"""A user's code in this interpreter: one folder, and one import of its files, after another."""
+"""A user's code in this process: its folder, its imports and its warnings."""
 
-import atexit
 import inspect
 import os
+import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -16,36 +17,33 @@ from typing import Any
 
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.installed import is_installed, own_modules
-from adaptive_features.models.own import generator_search
-from adaptive_features.workflow.sandbox import hooks, importing, leftovers
-from adaptive_features.workflow.sandbox.compiled import KeptFunctions
+from adaptive_features.models.own.generators import after_executing
+from adaptive_features.workflow.guardian import TEMPORARY
+from adaptive_features.workflow.sandbox import compile_caches, ending, hooks, importing
 from adaptive_features.workflow.sandbox.folder import RunFolder, Tree
 from adaptive_features.workflow.sandbox.guard import Guard
 from adaptive_features.workflow.tracking.libraries import version_of
 from adaptive_features.workflow.tracking.missed import BESIDE_CODE, Missed
 
-TEMPORARY = Path(tempfile.gettempdir()).resolve()  # the guardian makes one for this interpreter
-_COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR")
-# A library is imported once, so later jobs would not see that their code has asked for it.
-_COMPUTED_IMPORTS: dict[str, str | None] = {}
+_MOST_WARNINGS = 20  # distinct ones, since each may hold another number
 
 
 class Session:
+    """A process has one, and ends soon after it."""
+
     def __init__(
-        self,
-        tree: Tree,
-        seed: int,
-        refuse: Callable[[str], None],
-        free: Sequence[Path] = (),
-        functions: KeptFunctions | None = None,
+        self, tree: Tree, seed: int, refuse: Callable[[str], None], free: Sequence[Path] = ()
     ) -> None:
-        """`refuse` and `free` are the guard's. The compiled `functions` may be an earlier job's."""
-        self.tree, self.seed, self.functions = tree, seed, functions or KeptFunctions()
+        """`refuse` and `free` are the guard's."""
+        self.tree, self.seed, self.warnings = tree, seed, list[str]()
         self.refuse, self.guard = refuse, Guard(tree, self._refuse, [TEMPORARY, *free])
-        self.is_spoilt = False  # whether a run has left a thread or a process running
         self.current, self.modules = "", dict[str, dict[str, ModuleType]]()  # by file
-        os.environ |= {name: str(TEMPORARY / "compiled") for name in _COMPILE_CACHES}
+        # It is told the name and the file of each library's module that is about to be imported.
+        self.on_library: Callable[[str, str], None] = lambda name, file: None
+        compile_caches.keep_in(TEMPORARY / "compiled")
         os.environ |= tree.named.locations
+        if "numba" in sys.modules:
+            compile_caches.mend_numba()
 
     def _refuse(self, reason: str) -> None:
         for folder in self.guard.folders:
@@ -54,53 +52,63 @@ class Session:
 
     @property
     def missed(self) -> Missed:
-        return self.guard.missed | Missed(modules=_COMPUTED_IMPORTS)
+        return self.guard.missed
 
     @contextmanager
     def working_in(self, place: Path) -> Iterator[RunFolder]:
-        """Whatever is imported within this block is forgotten at its end."""
-        folder, is_outermost = RunFolder(place, self.tree), not self.guard.folders
-        with hooks.unguarded():
-            folder.fill()
+        """The user's program ends with the outermost of these blocks."""
+        folder = RunFolder(place, self.tree)
         with ExitStack() as undo:
-            undo.callback(self._leave, folder, os.getcwd(), is_outermost=is_outermost)  # noqa: PTH109
-            undo.enter_context(_own_environment())
-            os.chdir(folder.copy_of(self.tree.project.folder))
+            with hooks.unguarded():
+                folder.fill()
+                undo.callback(self._leave, folder, os.getcwd())  # noqa: PTH109
+                os.chdir(folder.copy_of(self.tree.project.folder))
             self.guard.folders.append(folder)
-            if is_outermost:
+            if len(self.guard.folders) == 1:
+                undo.enter_context(_own_temporary_folder())
                 sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
                 undo.callback(sys.meta_path.remove, self)
                 undo.enter_context(hooks.guarded_by(self.guard))
-            undo.callback(self.require_no_misses)
-            undo.enter_context(leftovers.exit_handlers_at_the_end())
+                undo.callback(setattr, warnings, "showwarning", warnings.showwarning)
+                warnings.showwarning = partial(self._on_warning, warnings.showwarning)
+                undo.push(_end_unless_raised)
+            undo.callback(self.settle_misses)
             yield folder
 
-    def require_no_misses(self) -> None:
+    def _on_warning(
+        self,
+        show: Callable[..., None],
+        message: Any,
+        kind: type,
+        file: str,
+        line: int,
+        *others: Any,
+    ) -> None:
         with hooks.unguarded():
-            self.guard.require_wanted_folders()
+            show(message, kind, file, line, *others)
+            text = str(message).strip().partition("\n")[0]
+            if not is_installed(file):
+                text = f"{file}, line {line}: {text}"
+            text = self.guard.folders[0].without_absolute_paths(text)
+        if text not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(text)
 
-    def _leave(self, folder: RunFolder, previous: str, *, is_outermost: bool) -> None:
+    def require_no_misses(self) -> None:
+        if self.guard.wanted:
+            with hooks.unguarded():
+                self.guard.require_wanted_folders()
+
+    def settle_misses(self) -> None:
+        """Call at the end of a run, before `missed` is recorded."""
+        self.require_no_misses()
         with hooks.unguarded():
             self.guard.forget_missed_folders_that_were_made()
-            self.guard.folders.pop()
-            if is_outermost:
-                leftovers.flush_open_files()
-                leftovers.reset_libraries()
-                self._forget_modules()
-                leftovers.collect()
-            if leftovers.is_anything_running():  # it may still write, until the interpreter ends
-                self.is_spoilt = True
-                atexit.register(folder.keep_only_what_the_run_wrote)
-            else:
-                os.chdir(previous)
-                folder.keep_only_what_the_run_wrote()
 
-    def _forget_modules(self) -> None:
-        self._put_modules_aside()
-        self.current, self.modules = "", {}
-        generator_search.forget()
-        for entry in [entry for entry in sys.path_importer_cache if not is_installed(entry)]:
-            del sys.path_importer_cache[entry]
+    def _leave(self, folder: RunFolder, previous: str) -> None:
+        with hooks.unguarded():
+            self.guard.folders.pop()
+            os.chdir(previous)
+            folder.keep_only_what_the_run_wrote()
 
     def _put_modules_aside(self) -> None:
         own = {name: module for name, module in own_modules().items() if _can_run_again(module)}
@@ -129,10 +137,11 @@ class Session:
     def module(self, file: str) -> ModuleType:
         """Execute the user's file."""
         self._switch_to(file)
-        module = importing.import_file(importing.module_name(file), self._loader(file), self.seed)
-        self.functions.after_import()
+        name = self.tree.project.packaged.get(file) or importing.module_name(file)
+        module = importing.import_file(name, self._loader(file), self.seed)
         stand_ins = Path(tempfile.gettempdir(), ".imports")
-        importing.import_alike_in_children(module, own_modules(), self.seed, stand_ins)
+        with hooks.unguarded():
+            importing.import_alike_in_children(module, own_modules(), self.seed, stand_ins)
         return module
 
     def functions_of(self, file: str, names: Sequence[str]) -> list[Callable[..., Any]]:
@@ -154,7 +163,7 @@ class Session:
 
     def _loader(self, original: str | Path) -> importing.OwnLoader:
         copy = self.guard.folders[0].copy_of(original)
-        return importing.OwnLoader(str(copy), str(original), self.functions.namespace)
+        return importing.OwnLoader(str(copy), str(original))
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         """Python's import hook: a module of the user's comes from the run's folder."""
@@ -168,6 +177,10 @@ class Session:
             if not (spec and spec.origin) or is_installed(spec.origin):
                 if is_users and path is None:
                     self._note_computed_import(name)
+                if spec and spec.origin and hooks.is_importing(sys._getframe(1)):
+                    self.on_library(name, spec.origin)
+                if spec and name == "numba":
+                    after_executing(spec, compile_caches.mend_numba)
                 return spec
             origin = Path(os.path.abspath(spec.origin))  # noqa: PTH100
             is_copy = origin.is_relative_to(folder.place)
@@ -183,8 +196,8 @@ class Session:
 
     def _note_computed_import(self, name: str) -> None:
         if name not in self.tree.project.libraries and name not in sys.stdlib_module_names:
-            _COMPUTED_IMPORTS[name] = version_of(name, sys.path)
-            self.guard.missed |= Missed([f"{BESIDE_CODE}/{name}.py"])
+            version = {name: version_of(name, sys.path)}
+            self.guard.missed |= Missed([f"{BESIDE_CODE}/{name}.py"], modules=version)
 
 
 def _can_run_again(module: ModuleType) -> bool:
@@ -193,17 +206,16 @@ def _can_run_again(module: ModuleType) -> bool:
 
 
 @contextmanager
-def _own_environment() -> Iterator[None]:
-    """Give the block a temporary folder of its own.
-
-    Otherwise one run could read what another has left.
-    """
-    variables, before = dict(os.environ), tempfile.gettempdir()
-    os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(prefix="", dir=TEMPORARY)
+def _own_temporary_folder() -> Iterator[None]:
+    """Otherwise one run could read what another has left."""
+    os.environ["TMPDIR"] = tempfile.tempdir = folder = tempfile.mkdtemp(prefix="", dir=TEMPORARY)
     try:
         yield
     finally:
-        tempfile.tempdir = before
-        for name in os.environ.keys() - variables.keys():
-            del os.environ[name]
-        os.environ.update(variables)
+        os.environ["TMPDIR"] = tempfile.tempdir = str(TEMPORARY)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _end_unless_raised(error: type[BaseException] | None, *_: Any) -> None:
+    """After an error, a debugger may still want the globals."""
+    ending.end_program(keeps_globals=error is not None)

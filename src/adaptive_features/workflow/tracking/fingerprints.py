@@ -1,5 +1,6 @@
 """A fingerprint of the code behind a result: some modules, and all that they import."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,13 @@ from adaptive_features.workflow.tracking.source_code import is_ours, read_source
 OURS = _PACKAGE.name
 # These hold only wording, the version number and the list of public names.
 WITHOUT_EFFECT = {OURS, f"{OURS}.version", f"{OURS}.core.errors", f"{OURS}.core.validation"}
+
+_OF_TOOLS = re.compile(r"__pycache__|\.(git|snakemake|afp)")
+# What file managers, editors and Jupyter leave beside a file that is only looked at.
+_LITTER = re.compile(
+    r"\.DS_Store|\._.*|Thumbs\.db|[Dd]esktop\.ini|\.directory|\.(ipynb_checkpoints|idea|vscode)"
+    r"|\..*\.sw[m-p]|.*~|\.#.*|#.*#|\.~lock\..*#|~\$.*"
+)
 
 
 def _find(module: str, search_path: Sequence[str]) -> Path | None:
@@ -65,19 +73,27 @@ def with_imports(
     return found
 
 
-def is_scratch(folder: Path) -> bool:
-    """Whether it holds results, or what a tool keeps for itself."""
-    return folder.name in ("__pycache__", ".git", ".snakemake") or (folder / ".afp").is_dir()
+def is_scratch(path: Path) -> bool:
+    """Whether it holds results, or is what a tool keeps for itself. No source includes these."""
+    return bool(_OF_TOOLS.fullmatch(path.name)) or is_litter(path) or (path / ".afp").is_dir()
 
 
-def files_within(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """The file itself, or all in the folder. Links are followed, and results are left out."""
-    if not path.is_dir():
-        return [path] if path.is_file() else []
-    if is_scratch(path) or path.resolve() in above:
+def is_litter(path: Path) -> bool:
+    return bool(_LITTER.fullmatch(path.name))
+
+
+def entries_within(source: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """The file itself, or the files and the empty folders within it. Links are followed."""
+    if not source.is_dir():
+        return [source] if source.is_file() else []
+    if (real := source.resolve()) in above:
         return []
-    above |= {path.resolve()}
-    return [file for each in sorted(path.iterdir()) for file in files_within(each, above)]
+    kept = (each for each in sorted(source.iterdir()) if not is_scratch(each))
+    return [entry for each in kept for entry in entries_within(each, above | {real})] or [source]
+
+
+def files_within(source: Path) -> list[Path]:
+    return [entry for entry in entries_within(source) if entry.is_file()]
 
 
 def state_of(file: Path) -> list[int]:
@@ -86,7 +102,7 @@ def state_of(file: Path) -> list[int]:
 
 
 def content_hash(file: Path, is_code: bool = False) -> str:
-    return _hash_in_state(file, is_code, *state_of(file))
+    return "a folder" if file.is_dir() else _hash_in_state(file, is_code, *state_of(file))
 
 
 @lru_cache(maxsize=4096)
@@ -109,7 +125,7 @@ def require_unchanged(files: Mapping[str, PlannedFile]) -> None:
     """An untouched file is not hashed again, however large it is."""
     for name, (is_code, planned, state) in files.items():
         file = Path(name)
-        if not file.is_file() or (
+        if not file.exists() or (
             state_of(file) != state and content_hash(file, is_code) != planned
         ):
             raise _changed(name)
@@ -117,6 +133,10 @@ def require_unchanged(files: Mapping[str, PlannedFile]) -> None:
 
 def _changed(what: str) -> UserError:
     return UserError(f"{what} changed after this job was planned: run the same command again")
+
+
+def _is_code(file: Path) -> bool:
+    return file.suffix in (".py", ".so", ".pyd")
 
 
 def libraries_imported_by(files: Iterable[Path]) -> list[str]:
@@ -137,6 +157,7 @@ class Code:
     libraries: dict[str, str | None] = field(default_factory=dict)
     stored: list[str] = field(default_factory=list)  # a user's code, of which jobs run a copy
     search_path: list[str] = field(default_factory=list)
+    data: str = ""  # the part of the fingerprint that is no code
 
     @classmethod
     def of(
@@ -159,7 +180,9 @@ class Code:
             [f"the library {name}", version] for name, version in libraries.items() if version
         ]
         places, stored = list(map(str, folders)), list(map(str, own))
-        return cls(digest(sorted(named)), files, places, libraries, stored, list(search_path))
+        of_data = digest({k: files[str(v)].content for k, v in data.items() if not _is_code(v)})
+        whole = digest(sorted(named))
+        return cls(whole, files, places, libraries, stored, list(search_path), of_data)
 
     @classmethod
     def joined(cls, parts: Sequence["Code"]) -> "Code":

@@ -32,6 +32,13 @@ class Project:
     sources: dict[str, str]  # by their names in the configuration
     texts: list[str]  # all literals in the code
     libraries: list[str]  # the modules that it imports by name
+    packaged: dict[str, str]  # the full name of each file that is run and lies within a package
+
+    @property
+    def top_folders(self) -> list[str]:
+        """The configuration's folder, and those that hold its packages."""
+        above = (Path(file).parents[name.count(".")] for file, name in self.packaged.items())
+        return [self.folder, *map(str, above)]
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,9 @@ class Named:
     copied: dict[str, PlannedFile] = field(default_factory=dict)  # files with a relative name
     in_place: dict[str, PlannedFile] = field(default_factory=dict)  # and with an absolute one
     locations: dict[str, str] = field(default_factory=dict)  # variables that locate a source
-    variables: list[str] = field(default_factory=list)  # all that are set, those too
+    variables: dict[str, str] = field(default_factory=dict)  # a hash of each that is set
     fingerprint: str = ""
+    data: str = ""  # of the contents and the values alone
 
 
 def texts_in(values: Iterable[Any]) -> Iterator[str]:
@@ -94,8 +102,9 @@ def find_named(project: Project, parameters: Iterable[str] = ()) -> Named:
         copied,
         in_place,
         locations,
-        sorted(variables),
+        {name: digest(variables[name]) for name in sorted(variables)},
         digest([keyed, place, variables]),
+        digest([sorted(keyed.values()), sorted(variables.values())]),
     )
 
 

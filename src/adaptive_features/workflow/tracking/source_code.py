@@ -27,10 +27,15 @@ def _docstrings(nodes: list[ast.AST]) -> Iterator[ast.AST]:
             yield node
 
 
-def _our_wording(nodes: list[ast.AST]) -> Iterator[ast.AST]:
-    """The text of errors and warnings, and descriptions. In a user's file, any text may count."""
+def _without_effect(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    """The text of errors and warnings, descriptions, and estimates of a run's cost.
+
+    In a user's file, any of these may count.
+    """
     for node in nodes:
-        if isinstance(node, ast.Assert) and node.msg:
+        if isinstance(node, ast.FunctionDef) and node.name in ("cost", "gradient_cost"):
+            yield node
+        elif isinstance(node, ast.Assert) and node.msg:
             yield node.msg
         elif isinstance(node, ast.Raise):
             yield from filter(_is_text, ast.walk(node))
@@ -130,6 +135,6 @@ def _parse(source: bytes, is_ours: bool) -> Source:
             ]
         elif isinstance(node, ast.Attribute):
             attributes.add(node.attr)
-    ignored = {*_docstrings(nodes), *(_our_wording(nodes) if is_ours else ())}
+    ignored = {*_docstrings(nodes), *(_without_effect(nodes) if is_ours else ())}
     own = ([], []) if is_ours else (sorted(attributes), sorted(set(_texts(tree, ignored))))
     return Source(digest(_meaning(tree, ignored)), imports, *own)
