@@ -15,7 +15,7 @@ import no_skipping
 from adaptive_features import _PACKAGE, cli
 from adaptive_features.figures.page import load_fonts
 from adaptive_features.models import ModelSource
-from adaptive_features.store.blocks import load_libraries
+from adaptive_features.store.datasets import load_libraries
 from adaptive_features.studies.study import Study
 from adaptive_features.workflow import guardian, workspace
 from adaptive_features.workflow.frozen import FrozenPlan

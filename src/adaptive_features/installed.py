@@ -5,12 +5,14 @@ import re
 import sys
 import sysconfig
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
+from typing import cast
 
 PYTHON = Path(sysconfig.get_path("stdlib")).resolve()
 _OURS = Path(__file__).resolve().parent
-_INSTALLED_MODULES: dict[str, ModuleType] = {}  # of which PyTorch alone has thousands
+_last_installed = ""  # the modules up to this one need no look. PyTorch alone has thousands
 _SYSTEM = re.compile(
     r"/(proc|sys|etc|dev(?!/shm/)|System|(usr/)?(s?bin|lib(64)?)|usr/share/(zoneinfo|fonts))(/|$)"
     r"|.*\.(ttf|otf|ttc)$|.*/(tex\.cache|texmf[\w-]*)/"  # what Matplotlib sets its text with
@@ -44,19 +46,20 @@ def is_of_the_system(path: str) -> bool:
 
 def own_modules() -> dict[str, ModuleType]:
     """The imported modules whose files are the user's."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        if _INSTALLED_MODULES.get(name) is module:
-            continue
+    global _last_installed
+    found, names = {}, list(takewhile(_last_installed.__ne__, reversed(sys.modules)))
+    for name in reversed(names):
+        module = sys.modules.get(name)
         # Past the module's own __getattr__, which may import or warn.
         variables = getattr(module, "__dict__", {})
         file = variables.get("__file__")
         if file is None and "NamespaceLoader" in type(variables.get("__loader__")).__name__:
             file = next(iter(variables["__path__"]), "")  # a folder without an __init__.py
-        if isinstance(file, str) and not is_installed(file) and Path(file).is_absolute():
-            found[name] = module
-        else:
-            _INSTALLED_MODULES[name] = module
+        is_own = isinstance(file, str) and not is_installed(file) and Path(file).is_absolute()
+        if is_own and name not in ("sitecustomize", "usercustomize"):  # Debian's is in /etc
+            found[name] = cast(ModuleType, module)
+        elif not (found or getattr(variables.get("__spec__"), "_initializing", False)):
+            _last_installed = name  # a module that is still being imported moves to the end
     return found
 
 

@@ -1,16 +1,18 @@
-"""A block of runs as a self-describing dataset, and as a NetCDF file."""
+"""Some runs of one cell as self-describing arrays, and as a NetCDF file.
+
+xarray is not needed here. It would triple the cost of each fork of a job.
+"""
 
 import json
 import platform
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import netCDF4
 import numpy as np
-import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
@@ -19,7 +21,7 @@ from adaptive_features.core.probes import PROBES, SIZES
 from adaptive_features.core.quantities import RECORDED, Quantity
 from adaptive_features.core.records import IS_BOOLEAN, Numbers
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.recording import ERRORS, NUMERICAL_FAILURES
+from adaptive_features.simulation.recording import NUMERICAL_FAILURES
 from adaptive_features.store.files import FORMAT_VERSION, Store
 from adaptive_features.store.outcomes import Outcome, for_seal
 from adaptive_features.training import training_of
@@ -36,13 +38,15 @@ def library_versions() -> dict[str, str]:
     return own | {name: version(name) for name in libraries}
 
 
-@cache
-def load_libraries() -> None:
-    """All that the first write would load, for a process that others are forked from."""
-    library_versions()
-    with tempfile.TemporaryDirectory() as folder:
-        xr.Dataset({"a": ("b", ["c"])}, {"b": [0]}).to_netcdf(f"{folder}/a.nc", engine="netcdf4")
-        xr.load_dataset(f"{folder}/a.nc", engine="netcdf4")
+Variable = tuple[tuple[str, ...], Array, dict[str, Any]]  # dimensions, values and attributes
+
+
+class Block(NamedTuple):
+    """The arguments of an `xarray.Dataset`."""
+
+    variables: dict[str, Variable]
+    coordinates: dict[str, Variable]
+    attributes: dict[str, Any]
 
 
 class Description(NamedTuple):
@@ -81,9 +85,9 @@ def _attributes_of(cell: Cell, name: str, fingerprint: str) -> dict[str, Any]:
     }
 
 
-def block_dataset(cell: Description, runs: Sequence[int], recorded: Numbers) -> xr.Dataset:
+def block_of(cell: Description, runs: Sequence[int], recorded: Numbers) -> Block:
     numbers, layers = _by_layer(recorded)
-    variables = {}
+    variables: dict[str, Variable] = {}
     for key, values in numbers.items():
         if key.endswith(IS_BOOLEAN):
             continue
@@ -92,12 +96,23 @@ def block_dataset(cell: Description, runs: Sequence[int], recorded: Numbers) -> 
         dims = ("seed", *quantity.dims, "layer")[: values.ndim]
         kind = {"is_boolean": 1} if key + IS_BOOLEAN in numbers or key == "fem_is_bound" else {}
         variables[key] = (dims, values, {"long_name": quantity.long_name, **kind})
-    coordinates = {"seed": ("seed", np.array(runs), SEED), "time": ("step", cell.times, TIME)}
-    block = xr.Dataset(variables, coordinates, cell.attributes)
-    labels = {str(axis): np.arange(size) for axis, size in block.sizes.items()}
-    labels = {axis: each for axis, each in labels.items() if axis.endswith("_index")}
-    labels |= {"layer": np.array(layers), "probe_n": np.array(SIZES)}
-    return block.assign_coords({axis: each for axis, each in labels.items() if axis in block.dims})
+    coordinates: dict[str, Variable] = {
+        "seed": (("seed",), np.array(runs), SEED),
+        "time": (("step",), cell.times, TIME),
+    }
+    labels = {"layer": np.array(layers), "probe_n": np.array(SIZES)}
+    for axis, size in _sizes(variables).items():
+        if axis in labels or axis.endswith("_index"):
+            coordinates[axis] = ((axis,), labels.get(axis, np.arange(size)), {})
+    return Block(variables, coordinates, cell.attributes)
+
+
+def _sizes(variables: Mapping[str, Variable]) -> dict[str, int]:
+    return {
+        k: v
+        for dims, values, _ in variables.values()
+        for k, v in zip(dims, values.shape, strict=True)
+    }
 
 
 def _by_layer(numbers: Numbers) -> tuple[dict[str, Array], list[str]]:
@@ -112,35 +127,12 @@ def _by_layer(numbers: Numbers) -> tuple[dict[str, Array], list[str]]:
     return joined, layers
 
 
-def only_seeds(block: xr.Dataset, seeds: Sequence[int]) -> xr.Dataset:
-    """These runs as a file of their own would hold them, without the others' names and padding."""
-    is_kept = np.isin(block.variables["seed"].values, seeds)
-    if is_kept.all():
-        return block
-    kept = block.isel(seed=is_kept)
-    unused = [name for name in block if kept[name].isnull().all() and block[name].notnull().any()]
-    kept = kept.drop_vars(name for name in unused if name not in ERRORS)
-    for axis in (str(axis) for axis in block.dims if str(axis).endswith("_index")):
-        is_used = np.zeros(block.sizes[axis], bool)
-        for values in (each for each in kept.values() if axis in each.dims):
-            is_used |= values.notnull().any([d for d in values.dims if d != axis]).values
-        length = len(np.trim_zeros(is_used, "b"))
-        kept = kept.isel({axis: slice(length)}) if length else kept.drop_dims(axis)
-    return kept
-
-
-def joined(earlier: xr.Dataset, later: xr.Dataset) -> xr.Dataset:
-    """Two sets of seeds of one cell. A run that raised at once has none of the user's numbers."""
-    options: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
-    options["join"] = "outer"  # of their layers, and of the entries of their vectors
-    return xr.concat([later, earlier.drop_encoding()], "seed", **options).sortby("seed")
-
-
 def write_trajectory(
-    store: Store, name: str, block: xr.Dataset, outcomes: Mapping[int, Outcome], **notes: Any
+    store: Store, name: str, block: Block, outcomes: Mapping[int, Outcome], **notes: Any
 ) -> None:
     """The seal has each run's outcome, to which this adds how the run ended."""
-    columns = (block.variables[name].values for name in ("seed", "status", "stop_reason", "stuck"))
+    every = block.variables | block.coordinates
+    columns = (every[name][1] for name in ("seed", "status", "stop_reason", "stuck"))
     ended = {
         seed: replace(
             outcomes[seed],
@@ -150,6 +142,18 @@ def write_trajectory(
         )
         for seed, status, reason, is_stuck in zip(*(each.tolist() for each in columns), strict=True)
     }
-    notes |= {"versions": json.loads(block.attrs["library_versions"]), "runs": for_seal(ended)}
-    with store.writing(name, **notes) as file:
-        block.to_netcdf(file, engine="netcdf4")
+    notes |= {"versions": json.loads(block.attributes["library_versions"]), "runs": for_seal(ended)}
+    with store.writing(name, **notes) as file, netCDF4.Dataset(file, "w") as written:
+        written.setncatts(block.attributes)
+        for axis, size in _sizes(every).items():
+            written.createDimension(axis, size)
+        for key, (dims, values, attributes) in every.items():
+            # xarray's conventions for a boolean, and for a coordinate that is no dimension.
+            kind = values.dtype.kind
+            conventions = {"dtype": "bool"} if kind == "b" else {}
+            conventions |= {"coordinates": "time"} if "step" in dims and key != "time" else {}
+            stored_as: Any = {"b": "i1", "U": str, "O": str}.get(kind, values.dtype)
+            filler = np.nan if kind == "f" else None
+            variable = written.createVariable(key, stored_as, dims, fill_value=filler)
+            variable.setncatts(attributes | conventions)
+            variable[...] = values

@@ -1,7 +1,9 @@
 """Lay blocks of runs into one xarray dataset, with a dimension for each axis of their grid."""
 
 import json
+import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.hashing import hashable
 from adaptive_features.simulation.recording import ERRORS
-from adaptive_features.store.blocks import SEED, TIME
+from adaptive_features.store.blocks import SEED, TIME, Block
 from adaptive_features.training import dimension
 
 _FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
@@ -159,3 +161,46 @@ def _attributes(blocks: Sequence[PlacedBlock], varying: set[str]) -> dict[str, A
         "coupled": max(each["coupled"] for each in stored),
         "training": json.dumps(training),
     }
+
+
+def only_seeds(block: xr.Dataset, seeds: Sequence[int]) -> xr.Dataset:
+    """These runs as a file of their own would hold them, without the others' names and padding."""
+    is_kept = np.isin(block.variables["seed"].values, seeds)
+    if is_kept.all():
+        return block
+    kept = block.isel(seed=is_kept)
+    unused = [name for name in block if kept[name].isnull().all() and block[name].notnull().any()]
+    kept = kept.drop_vars(name for name in unused if name not in ERRORS)
+    for axis in (str(axis) for axis in block.dims if str(axis).endswith("_index")):
+        is_used = np.zeros(block.sizes[axis], bool)
+        for values in (each for each in kept.values() if axis in each.dims):
+            is_used |= values.notnull().any([d for d in values.dims if d != axis]).values
+        length = len(np.trim_zeros(is_used, "b"))
+        kept = kept.isel({axis: slice(length)}) if length else kept.drop_dims(axis)
+    return kept
+
+
+def joined(earlier: xr.Dataset, later: xr.Dataset) -> xr.Dataset:
+    """Two sets of seeds of one cell. A run that raised at once has none of the user's numbers."""
+    options: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
+    options["join"] = "outer"  # of their layers, and of the entries of their vectors
+    return xr.concat([later, earlier.drop_encoding()], "seed", **options).sortby("seed")
+
+
+def as_block(runs: xr.Dataset) -> Block:
+    variables, coordinates = (
+        {
+            str(name): (tuple(map(str, each.dims)), each.values, each.attrs)
+            for name, each in part.items()
+        }
+        for part in (runs.data_vars, runs.coords)
+    )
+    return Block(variables, coordinates, runs.attrs)
+
+
+@cache
+def load_libraries() -> None:
+    """All that the first read would load, for a process that others are forked from."""
+    with tempfile.TemporaryDirectory() as folder:
+        xr.Dataset({"a": ("b", ["c"])}, {"b": [0]}).to_netcdf(f"{folder}/a.nc", engine="netcdf4")
+        xr.load_dataset(f"{folder}/a.nc", engine="netcdf4")

@@ -17,7 +17,7 @@ from adaptive_features.simulation.grid import Grid
 from adaptive_features.simulation.own_runs import simulate_block
 from adaptive_features.simulation.progress import Progress
 from adaptive_features.simulation.sweep import Sweep
-from adaptive_features.store.blocks import block_dataset, describe
+from adaptive_features.store.blocks import block_of, describe
 from adaptive_features.store.datasets import PlacedBlock, assemble
 
 
@@ -90,7 +90,9 @@ def simulate(
     name = built_in.get(type(model).__module__, type(model).__name__)
     seeds, errors, blocks = range(asked.runs), _Errors(), []
     for at, following, cell in grid.cells:
-        block = block_dataset(describe(cell, name), seeds, simulate_block(cell, seeds, errors))
+        block = xr.Dataset(
+            *block_of(describe(cell, name), seeds, simulate_block(cell, seeds, errors))
+        )
         blocks.append(PlacedBlock(at, following, block))
     found = assemble(blocks, grid.axes, asked.runs)
     if errors.first and errors.count == found.status.size:

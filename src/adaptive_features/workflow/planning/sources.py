@@ -124,8 +124,9 @@ def name_in_package(file: Path) -> str | None:
         len(parts) <= levels or (folder / "__init__.py").is_file()
     ):
         parts, folder = [folder.name, *parts], folder.parent
-    is_taken = parts[0] in sys.stdlib_module_names or version_of(parts[0], sys.path)
-    return ".".join(parts) if len(parts) > 1 and "." not in file.stem and not is_taken else None
+    if len(parts) == 1 or "." in file.stem or parts[0] in sys.stdlib_module_names:
+        return None
+    return None if version_of(parts[0], sys.path) else ".".join(parts)
 
 
 def as_own_files(file: str) -> dict[str, Path]:

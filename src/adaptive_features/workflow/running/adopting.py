@@ -16,7 +16,8 @@ import xarray as xr
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.simulation.plain_cell import PlainCell
 from adaptive_features.simulation.recording import NUMERICAL_FAILURES
-from adaptive_features.store.blocks import only_seeds, write_trajectory
+from adaptive_features.store.blocks import write_trajectory
+from adaptive_features.store.datasets import as_block, only_seeds
 from adaptive_features.store.files import Store, key_of, run_folder, seeds_of, with_seeds
 from adaptive_features.store.index import read_index
 from adaptive_features.store.older import upgraded_attributes
@@ -261,7 +262,7 @@ class Adoption:
             old, new = (self.store.root / run_folder(p, f"seed{seed}") for p in (stored.path, path))
             if old.is_dir() and not new.exists():
                 shutil.copytree(old, new, symlinks=True)
-        write_trajectory(self.store, path, block, outcomes, **notes)
+        write_trajectory(self.store, path, as_block(block), outcomes, **notes)
 
 
 def _difference(old: xr.Dataset, new: xr.Dataset) -> str | None:

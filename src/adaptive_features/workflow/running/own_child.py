@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -54,6 +54,13 @@ class Child:
     program: Program
     tree: Tree
     scratch: Path
+
+    def __post_init__(self) -> None:
+        self.session = self.attempt.session(self.tree, self.job.cell.seed, self._fail)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A new interpreter makes its own session."""
+        return Child, (self.attempt, self.job, self.program, self.tree, self.scratch)
 
     @property
     def shared_part(self) -> str:
@@ -136,8 +143,9 @@ class Child:
         goes_on = bool(progress.paused)
         with self.attempt.working_in(session, f"seed{seed}", goes_on=goes_on) as folder:
             record = own_run(cell(), seed, progress)
-            reason = folder.without_absolute_paths(record["stop_reason"].item())
-            record["stop_reason"] = np.array(reason)
+            if progress.has_raised:
+                reason = folder.without_absolute_paths(record["stop_reason"].item())
+                record["stop_reason"] = np.array(reason)
             session.settle_misses()
             compiling = compile_caches.UNCACHED_SECONDS
             slowest = max(compiling, key=compiling.__getitem__, default="")
@@ -151,9 +159,8 @@ class Child:
             yield
 
     def _session(self, *, is_trial: bool = False) -> Session:
-        session = self.attempt.session(self.tree, self.job.cell.seed, self._fail)
-        session.on_library = ImportLog(is_trial=is_trial)
-        return session
+        self.session.on_library = ImportLog(is_trial=is_trial)
+        return self.session
 
     def _cell(self, session: Session) -> Cell:
         module = session.module(str(self.program.file))

@@ -10,10 +10,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.records import Numbers
-from adaptive_features.simulation.own_runs import loop_record
+from adaptive_features.installed import own_modules
+from adaptive_features.models.own.loop import LoopModel
+from adaptive_features.simulation.cell import Cell
+from adaptive_features.simulation.own_runs import loop_record, own_run
+from adaptive_features.simulation.progress import Progress
+from adaptive_features.simulation.times import TIMELESS
+from adaptive_features.store.blocks import describe
 from adaptive_features.store.files import run_folder
 from adaptive_features.store.outcomes import Outcome
 from adaptive_features.workflow import checkpoints, guardian
@@ -58,7 +68,30 @@ def warm_up(attempt: Attempt, job: SimulateJob) -> None:
         warming.begin()
         with _child_of(attempt, job) as child:
             in_child(child.try_import, child.scratch, meanwhile=warming.catch_up)
+        _rehearse()
+        child.program.code.require_unchanged()  # which reads the lists of installed libraries
     warming.catch_up()
+
+
+class _Rehearsal(LoopModel):
+    N: int = 2
+
+    def inputs(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.standard_normal(count)
+
+    def target(self, x: Array) -> Array:
+        return x
+
+    def train(self, reference: Array) -> Iterator[dict[str, Any]]:  # type: ignore[override]
+        yield {"predictions": reference, "number": 0}
+
+
+def _rehearse() -> None:
+    """Our own libraries set much up at their first use, which each run would repeat."""
+    cell = Cell(_Rehearsal(), "empirical", 2, TIMELESS, 1e-6)
+    describe(cell, "")
+    own_run(cell, 0, Progress())
+    own_modules()
 
 
 def simulate(attempt: Attempt, job: SimulateJob) -> None:
@@ -118,6 +151,11 @@ class OwnSimulation:
             raise self._error(status, f"loading {self.child.program.file}")
         prepared: Prepared = pickle.loads(file.read_bytes())
         self.missed |= prepared.missed
+        if not warming.can_fork() and self.child.program.ancestor == "loop":
+            prepared.warnings.append(
+                "each run has to import its libraries anew, since one of them starts a thread or "
+                "uses the GPU as soon as it is imported, or crashes in a fork"
+            )
         return prepared
 
     def _loop(self, seed: int, prepared: Prepared) -> tuple[Numbers, Outcome] | None:

@@ -4,18 +4,14 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import xarray as xr
-
 from adaptive_features.core.records import Numbers, gathered
 from adaptive_features.models import ModelSource
 from adaptive_features.simulation.plain_cell import built_cell
 from adaptive_features.simulation.recording import trained_run
 from adaptive_features.store.blocks import (
     Description,
-    block_dataset,
+    block_of,
     describe,
-    joined,
-    only_seeds,
     write_trajectory,
 )
 from adaptive_features.store.outcomes import Outcome, outcomes_in
@@ -41,10 +37,14 @@ class Trajectory:
     ) -> None:
         """`runs` has an entry for each seed that is due."""
         records, outcomes = zip(*runs, strict=True)
-        block = block_dataset(cell, self.due, gathered(records))
+        block = block_of(cell, self.due, gathered(records))
         if self.kept:
+            import xarray as xr
+
+            from adaptive_features.store.datasets import as_block, joined, only_seeds
+
             earlier = xr.load_dataset(self.store.root / self.name, engine="netcdf4")
-            block = joined(only_seeds(earlier, list(self.kept)), block)
+            block = as_block(joined(only_seeds(earlier, list(self.kept)), xr.Dataset(*block)))
         by_seed = self.kept | dict(zip(self.due, outcomes, strict=True))
         write_trajectory(self.store, self.name, block, by_seed, experiment=self.owner, **notes)
 

@@ -70,29 +70,28 @@ class Stages:
 
             page.load_fonts(*(Path(name).suffix[1:] for name in job.outputs))
             return
-        from adaptive_features.store.blocks import load_libraries
-
-        load_libraries()
-        import_module("adaptive_features.workflow.running.simulating")
         if isinstance(job, AnalyseJob):
+            from adaptive_features.store.datasets import load_libraries
             from adaptive_features.studies.study import Study
 
+            load_libraries()
             import_module("scipy.special")
             import_module("adaptive_features.workflow.running.analysing")
             Study(job.analysis.kind)
             return
         from adaptive_features.models import ModelSource
+        from adaptive_features.store.blocks import library_versions
 
+        library_versions()
+        import_module("adaptive_features.workflow.running.simulating")
         ModelSource(model := self.plan.programs[job.owner].model).load()
         if self.kernels.are_compiled(model):
             self.kernels.load(model)
 
     def _load_model(self, attempt: Attempt, job: SimulateJob) -> None:
         """The libraries of a user's model, and never the model itself."""
-        from adaptive_features.store.blocks import load_libraries
         from adaptive_features.workflow.running import own_simulation
 
-        load_libraries()
         own_simulation.warm_up(attempt, job)
         self.kernels.load(self.plan.programs[job.owner].ancestor)
 

@@ -26,6 +26,7 @@ _FOLDERS = (
 UNCACHED_SECONDS: dict[str, float] = {}  # that numba has spent on each function with no cache
 
 
+@cache
 def keep_in(folder: Path) -> None:
     """Call before those libraries load."""
     os.environ |= dict.fromkeys(_FOLDERS, str(folder))

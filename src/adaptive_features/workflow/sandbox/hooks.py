@@ -27,7 +27,7 @@ _THREAD = threading.local()
 
 @contextmanager
 def guarded_by(guard: Guard) -> Iterator[None]:
-    _install()
+    install()
     _GUARDS.append(guard)
     try:
         yield
@@ -117,7 +117,7 @@ def _on_variable(guard: Guard, frame: FrameType, name: Any) -> None:
 
 
 @cache
-def _install() -> None:
+def install() -> None:
     events = {"open", "exec", "sqlite3.connect", "os.listdir", "os.scandir", *_CHANGES}
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial, wraps
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
@@ -29,7 +29,7 @@ _MOST_WARNINGS = 20  # distinct ones, since each may hold another number
 
 
 class Session:
-    """A process has one, and ends soon after it."""
+    """Each process works in one at most once, and ends soon after."""
 
     def __init__(
         self, tree: Tree, seed: int, refuse: Callable[[str], None], free: Sequence[Path] = ()
@@ -39,11 +39,25 @@ class Session:
         self.refuse, self.guard = refuse, Guard(tree, self._refuse, [TEMPORARY, *free])
         self.current, self.modules = "", dict[str, dict[str, ModuleType]]()  # by file
         # It is told the name and the file of each library's module that is about to be imported.
-        self.on_library: Callable[[str, str], None] = lambda name, file: None
+        self.on_library: Callable[[str, str], None] | None = None
+        self.holding_code = {
+            e for path in tree.project.search_paths.values() for e in path if self._holds_code(e)
+        }
+        self.get_ready()
+
+    def get_ready(self) -> None:
+        """All that a child's first steps would do alike, and that executes none of the code."""
         compile_caches.keep_in(TEMPORARY / "compiled")
-        os.environ |= tree.named.locations
+        os.environ |= self.tree.named.locations
+        hooks.install()
         if "numba" in sys.modules:
             compile_caches.mend_numba()
+        for file, text in self.tree.code.items():
+            if file.suffix != ".py":
+                continue
+            with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+                is_installed(str(file))
+                importing.compiled(text, str(file))
 
     def _refuse(self, reason: str) -> None:
         for folder in self.guard.folders:
@@ -126,7 +140,7 @@ class Session:
             folder, self.current = self.guard.folders[0], file
             sys.argv = [str(folder.copy_of(file))]
             sys.path[:] = [
-                str(folder.copy_of(entry)) if self._holds_code(entry) else entry
+                str(folder.copy_of(entry)) if entry in self.holding_code else entry
                 for entry in self.tree.project.search_paths[file]
             ]
 
@@ -177,7 +191,12 @@ class Session:
             if not (spec and spec.origin) or is_installed(spec.origin):
                 if is_users and path is None:
                     self._note_computed_import(name)
-                if spec and spec.origin and hooks.is_importing(sys._getframe(1)):
+                if (
+                    self.on_library
+                    and spec
+                    and spec.origin
+                    and hooks.is_importing(sys._getframe(1))
+                ):
                     self.on_library(name, spec.origin)
                 if spec and name == "numba":
                     after_executing(spec, compile_caches.mend_numba)

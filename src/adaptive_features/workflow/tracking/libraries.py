@@ -20,7 +20,7 @@ def _providers(folder: Path) -> dict[str, list[Distribution]]:
     found = defaultdict(list)
     for each in distributions(path=[str(folder)]):
         listed = f"{each.read_text('RECORD') or ''}\n{each.read_text('top_level.txt') or ''}"
-        for name in set(re.findall(r"^\w+(?=[/.]|$)", listed, re.MULTILINE)):
+        for name in set(re.findall(r"\n(\w+)(?=[/.\n])", f"\n{listed}\n")):
             found[name].append(each)
     return found
 
