@@ -2,7 +2,6 @@
 # docs/configuration.md lists the keys, and `afp list` each model's parameters and defaults.
 
 seed: 0
-block: 100 # seeds in one job
 
 experiments:
   # ---- Li and Lin's Figures 2 to 4. Coupled runs share their start and their label noise.
@@ -42,7 +41,6 @@ experiments:
     losses: [empirical]
     n: [4000, 8500, 12500, 15500, 18500, 25000]
     runs: 2
-    block: 1
     time: {stop: 2000, points: 1}
     tolerance: 3e-3 # it ends within a few percent of the converged risk
     training: {method: scaled_lbfgs}
@@ -61,7 +59,6 @@ experiments:
     losses: [empirical, sequence]
     n: [200, 800, 3200, 12800]
     runs: 500
-    block: 250
     coupled: true
     parameters: {d: 10, degree: 4, gamma: 0.5, sigma: 0.5}
     save: [coefficients]
@@ -78,7 +75,6 @@ experiments:
     losses: [empirical, sequence]
     n: [250, 1000, 4000]
     runs: 400
-    block: 200
     coupled: true
     time: {stop: 100, points: 10}
     parameters: {p: 2, q: 3, gamma: 2, sigma: 1}
@@ -161,7 +157,6 @@ experiments:
     losses: [empirical]
     n: [3000, 6000, 12000, 24000, 48000]
     runs: 10
-    block: 5
     time: {start: 2, points: 40}
     parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1]}
   # These two train far past the t* that is judged.
@@ -208,7 +203,6 @@ experiments:
     losses: [sequence]
     n: [1e10]
     runs: 200
-    block: 200
     time: {stop: 3000, points: 1}
     parameters: {d: [16, 32, 64, 96], degree: 2}
   multi_factor: {<<: *factor, model: multi_index, parameters: {d: [16, 24, 40, 64], degree: 2}}
@@ -276,7 +270,6 @@ experiments:
     losses: [empirical, sequence, corrected]
     n: [2000, 6000, 16000]
     runs: 400
-    block: 200
     time: {start: 0.1, stop: 100, points: 10}
     parameters: {sigma: 0.3, J: 128, cut_truth: true}
     save: [coefficients]

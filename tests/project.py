@@ -72,6 +72,15 @@ def experiment(**changes):
     return small | {"time": {"stop": 10, "points": 4}} | changes
 
 
+def keys_of(configuration):
+    """The names of all that a configuration's file needs."""
+    from adaptive_features.workflow.planning.plan import Plan
+
+    plan = Plan(configuration)
+    parts = [*(each.record for each in plan.experiments.values()), *plan.figures.values()]
+    return {path for part in parts for path in part.paths}
+
+
 def wait_for(condition):
     deadline = time.time() + PATIENCE
     while not condition():
@@ -212,7 +221,7 @@ class Project:
         return af.load(self.results, "a")[name].isel(step=-1).values.ravel().tolist()
 
     def is_due(self):
-        return "simulate: 0 trajectory" not in self.afp("run", "--dry-run")
+        return "simulate: 0 runs" not in self.afp("run", "--dry-run")
 
 
 def _indented(body):
@@ -242,7 +251,8 @@ class Walk(LoopModel):
             note("steps", name, t, os.getpid(), os.environ.get("SLURM_JOB_ID"))
             wait_while(f"hold-{t:g}")
             if is_there(f"kill-{name}-{t:g}"):
-                os.killpg(0, 9)
+                os.kill(os.getppid(), 9)  # its job
+                time.sleep(60)
             if is_there(f"raise-{name}-{t:g}"):
                 raise RuntimeError("CUDA out of memory")
             place += rng.random() + local.random() + np.random.rand() + random.random()

@@ -6,7 +6,7 @@ import numpy as np
 import adaptive_features as af
 
 
-@numba.njit
+@numba.njit(cache=True)
 def descend(w, steps, rate, rng):
     for _ in range(steps):
         x = rng.standard_normal(len(w))

@@ -140,7 +140,7 @@ def test_a_cell_has_the_numbers_and_the_key_of_its_typed_twin(tmp_path):
     experiments = {"follows": shared | follows, "typed": shared | typed}
     (tmp_path / "a.yaml").write_text(json.dumps({"experiments": experiments}))
     planned = Plan(tmp_path / "a.yaml").experiments
-    assert set(planned["typed"].paths) < set(planned["follows"].paths)
+    assert set(planned["typed"].record.paths) < set(planned["follows"].record.paths)
 
 
 class Tuned(af.LoopModel):

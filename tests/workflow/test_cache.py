@@ -1,4 +1,4 @@
-"""What is recomputed and what is reused, through the real Snakemake."""
+"""What is recomputed and what is reused."""
 
 import json
 import os
@@ -40,7 +40,7 @@ def test_only_what_is_new_is_computed(project):
 
     grown = base | {"n": [50, 100, 200], "runs": 6, "losses": ["sequence", "empirical"]}
     project.configure({"a": grown | {"parameters": {"gamma": [2, 3]}}})
-    assert "32 trajectory files to make, 4 cached" in project.afp("run", "--dry-run")
+    assert "64 runs to make, 8 cached (32 jobs" in project.afp("run", "--dry-run")
     assert len(project.simulated_by_run()) == 3 * 3 * 2 * 2 - 4
     assert project.published() != first
 
@@ -75,17 +75,18 @@ def test_a_code_change_reruns_what_imports_it(project):
         for file in files:
             with (package / file).open("a") as source:
                 source.write("EDITED = 1\n")
-        return list(map(int, re.findall(r"(\d+) [a-z ]+ to make", project.afp("run", "-n"))))
+        return list(map(int, re.findall(r"(\d+) [a-z]+ to make", project.afp("run", "-n"))))
 
     source = package / "models/diagonal/cosine.py"
     source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
     reworded = package / "models/diagonal/regression.py"
     text = reworded.read_text().replace("is too small for", "will not do for")
+    text = text.replace("seconds + 3e-3", "seconds + 4e-3")  # an estimate of the cost
     reworded.write_text(text.replace("Non-parametric", "Nonparametric") + "# A comment\n")
     assert due_after_editing("figures/style.py", "models/directional/noise_field.py") == [0, 0, 2]
-    assert due_after_editing("models/diagonal/fixed_model.py") == [1, 1, 2]
+    assert due_after_editing("models/diagonal/fixed_model.py") == [4, 1, 2]
     assert [path.split("/")[1] for path in project.simulated_by_run()] == ["fixed"]
-    assert due_after_editing("models/diagonal/objectives.py") == [2, 2, 2]
+    assert due_after_editing("models/diagonal/objectives.py") == [8, 2, 2]
 
 
 def test_editing_a_users_model_reruns_exactly_its_jobs(project):
@@ -98,7 +99,8 @@ def test_editing_a_users_model_reruns_exactly_its_jobs(project):
     for file in ("helper.py", "data.txt", "probe.py"):
         with (project.folder / file).open("a") as source:
             source.write("EDITED = 1\n")
-        assert "1 trajectory files to make, 1 cached" in project.afp("run", "--dry-run")
+        assert "4 runs to make, 4 cached" in (said := project.afp("run", "--dry-run"))
+        assert f"own: {file} changed\n" in said
         if file != "probe.py":
             (project.folder / file).write_text(
                 (project.folder / file).read_text().removesuffix("EDITED = 1\n")
@@ -200,7 +202,10 @@ def test_clean_removes_only_our_unneeded_files_and_only_when_told(finished):
     finished.configure({"a": experiment(n=50)})
     assert "of the last run stay" in finished.afp("clean", "--delete") and stale.exists()
     finished.afp("run")
-    assert stale.name in finished.afp("clean") and stale.exists()
+    listing = finished.afp("clean")
+    assert stale.name in listing and "Experiment a, with other" in listing and stale.exists()
+    assert "unknown experiment 'b'" in finished.afp("clean", "b", succeeds=False)
+    assert "\n1 files" in finished.afp("clean", "a")
     assert "Deleted 5 files" in finished.afp("clean", "--delete")
     assert not stale.exists() and notes.exists() and (backup / stale.name).exists()
-    assert "0 trajectory files to make, 1 cached" in finished.afp("run", "--dry-run")
+    assert "0 runs to make, 4 cached" in finished.afp("run", "--dry-run")

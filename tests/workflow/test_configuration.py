@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from project import REPOSITORY
+from project import REPOSITORY, keys_of
 
 from adaptive_features.cli import main
 from adaptive_features.store.files import Store
@@ -28,7 +28,7 @@ MANY = [i / 1000 for i in range(1, 1000)]
 def planned(tmp_path, content):
     file = tmp_path / "my café.yaml"
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Plan(file).paths()
+    return keys_of(file)
 
 
 @pytest.mark.parametrize(
@@ -164,10 +164,11 @@ def changed(old, new):
             + f"    training: {{method: gd, step: {MANY}, momentum: {MANY}, weight_decay: {MANY}}}",
             "jobs.*limit is 100,000",  # at once: spelling out a billion trainers would never end
         ),
-        (CLEAN + "    runs: 1e12", "40,000,000,000 jobs.*limit is 100,000"),
+        (CLEAN + "    runs: 1e12", "8,000,000,000 jobs.*limit is 100,000"),
         (changed("[sequence]", "empirical").replace("10000", "1e11"), "limit is 32 GB"),
         (
-            changed("0.001", "1") + "    save: coefficients\n    time: {points: 9000}",
+            changed("0.001", "1")
+            + "    save: coefficients\n    block: 50\n    time: {points: 9000}",
             "a file would take.*limit is 4 GB",
         ),
         ("# caf\xe9\n".encode("latin-1") + CLEAN.encode(), "not valid UTF-8"),

@@ -70,7 +70,8 @@ def test_a_failing_job_stops_nothing_else(project):
     assert project.probe(100)[2] == "1"  # the threads that it was given
 
     rows = [line.split() for line in project.afp("status").splitlines()]
-    assert rows[1][:4] == ["a", "1", "0", "1"] and rows[2][:4] == ["independent", "2", "0", "0"]
+    assert rows[1] == ["a", "4", "4", "0", "0"] and rows[2] == ["independent", "8", "0", "0", "0"]
+    assert "purpose" in rows[-1]
     (project.folder / "fail-50").unlink()
     assert len(project.simulated_by_run()) == 1
 

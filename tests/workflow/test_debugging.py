@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from project import AFP, PATIENCE, experiment, wait_for
 
+import adaptive_features as af
 from adaptive_features.workflow.planning import presets
 
 BREAKS = """
@@ -16,9 +17,11 @@ if len(x) == 6 and rng.random() < 0.5:
 """
 
 
-def debug(project, typed=""):
+def debug(project, *arguments, typed=""):
     options = {"cwd": project.folder, "env": project.environment, "timeout": PATIENCE}
-    return subprocess.run([*AFP, "debug"], input=typed, capture_output=True, text=True, **options)
+    return subprocess.run(
+        [*AFP, "debug", *arguments], input=typed, capture_output=True, text=True, **options
+    )
 
 
 def test_it_runs_the_first_run_or_the_first_failed_one_and_stores_nothing(project):
@@ -35,10 +38,18 @@ def test_it_runs_the_first_run_or_the_first_failed_one_and_stores_nothing(projec
     assert f'"{project.folder}/loop.py", line' in done.stderr and "ZeroDivision" in done.stderr
 
     project.write_loop(BREAKS.format("breakpoint(); pass"), n=[5, 6], runs=8)
-    done = debug(project, "p 7 * len(x)\ncontinue\n")
+    done = debug(project, typed="p 7 * len(x)\ncontinue\n")
     assert done.returncode == 0 and "(Pdb) 42" in done.stdout
     assert project.stamps("**/*") == before
     assert "use `afp debug`" in project.afp("run")
+
+
+def test_it_repeats_the_run_that_is_named(project):
+    body = "own['v'] = len(x) + rng.random()\nprint('drew', own['v'])"
+    project.write_loop(body, n=[5, 6], runs=3, parameters={"text": ["1", "b c"]}).afp("run")
+    stored = af.load(project.results, "a", n=6, text="1").v.sel(seed=2).values.flat[0]
+    assert f"drew {stored}" in debug(project, "a", "--seed", "2", "--where", "n=6", "text=1").stdout
+    assert "n is one of [5, 6]" in debug(project, "--where", "n=7").stderr
 
 
 def test_a_forgotten_config_starts_no_jobs_of_the_papers(project, monkeypatch):
@@ -65,6 +76,9 @@ def test_load_gives_the_cells_of_the_run_under_way_and_never_the_old_codes(proje
     project.environment["TMPDIR"] = str(scratch)
     run = project.write_loop(body, n=[5, 6]).start("run", "--cores", "2")
     wait_for(lambda: len(project.stamps()) == 3 and len(project.notes("begun")) == 2)
+    snakemake = (sys.executable, "-m", "snakemake", "-c1", "-s", af.SNAKEFILE)
+    assert "rule simulate" in project.afp("-n", program=snakemake)  # a look needs no lock
+    assert "another run is using" in project.afp(program=snakemake, succeeds=False)
     np.testing.assert_array_equal(project.recorded("number"), [2, np.nan])
     run.terminate()
     assert "Interrupted" in run.communicate(timeout=PATIENCE)[0]

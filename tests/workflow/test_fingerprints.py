@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -77,17 +78,33 @@ def test_the_key_holds_what_a_simulation_imports(tmp_path, model):
     imported = really_imported(
         "from adaptive_features.models import ModelSource\n"
         "from adaptive_features.simulation.cell import Cell\n"
-        "from adaptive_features.store.blocks import attributes_of, block_dataset\n"
+        "from adaptive_features.store.blocks import block_of, describe\n"
+        "import adaptive_features.simulation.plain_cell\n"
         "from adaptive_features.simulation.times import Times\n"
         "time = Times(0.1, 0.1, 1)\n"
         "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'\n"
         f"cell = Cell(ModelSource({model!r}).load()(), 'empirical', 20, time, 1e-3)\n"
         "from adaptive_features.core.records import gathered\n"
         "from adaptive_features.simulation.recording import trained_run\n"
-        "block_dataset(cell, range(1), gathered([trained_run(cell, 0)]), attributes_of(cell, ''))"
+        "block_of(describe(cell, ''), range(1), gathered([trained_run(cell, 0)]))"
     )
     keyed = Plan(tmp_path / "a.yaml").experiments["a"].program.code.files
     assert {str(with_imports([name])[name]) for name in imported} <= keyed.keys()
+
+
+def test_the_keys_of_a_users_code_hold_what_seeds_it_and_what_builds_its_table(project):
+    (project.folder / "mean.py").write_text("def mean(runs):\n    return runs.risk.mean()")
+    number = {"mean": {"function": "mean.py:mean", "experiment": "a"}}
+    project.write_loop().configure({"a": {"model": "loop.py", "n": 5}}, numbers=number)
+    plan = Plan(project.folder / "config.yaml")
+
+    def names(code):
+        return {Path(file).stem for file in code.files}
+
+    seeding = {"importing", "generators", "streams"}
+    assert seeding | {"plain_cell", "measuring"} <= names(plan.experiments["a"].program.code)
+    assert seeding <= names(plan.numbers["mean"].own.code)
+    assert {"number_table", "estimation", "labels"} <= names(plan.numbers["mean"].code)
 
 
 def test_a_built_in_models_key_holds_no_version_and_nothing_that_runs_users_code(tmp_path):

@@ -4,17 +4,17 @@ import os
 
 import pytest
 import xarray as xr
-from project import REPOSITORY, RESUMABLE
+from project import REPOSITORY, RESUMABLE, keys_of
 
 import adaptive_features as af
 from adaptive_features.workflow import secret
 from adaptive_features.workflow.planning.plan import Plan
 
-WALK = {"model": "walk.py", "n": 5, "runs": 2, "time": [1, 2, 3]}
+WALK = {"model": "walk.py", "n": 5, "runs": 2, "block": 2, "time": [1, 2, 3]}
 
 
 def interrupt(project, *arguments, by="kill"):
-    """End the second run at t = 2. Returns the times that were begun."""
+    """End the second run at t = 2, alone or with its job. Returns the times that were begun."""
     (project.folder / "steps.notes").unlink(missing_ok=True)
     (mark := project.folder / f"{by}-{project.second}-2").touch()
     project.afp("run", *arguments, succeeds=by == "raise")
@@ -30,6 +30,9 @@ def test_a_stopped_run_goes_on_unless_it_is_forced_changed_damaged_or_someone_el
     assert interrupt(project) == afresh
     assert "1 finished runs and 1 under way, at 2 of 4" in project.afp("status")
     assert interrupt(project) == [2]
+    project.configure({"a": WALK | {"runs": 1, "block": 1}})
+    assert "checkpoints hold 1 finished" in project.afp("status")  # they go by seed, not by job
+    project.configure({"a": WALK})
     assert interrupt(project, "--force") == afresh
     project.environment["FLAVOUR"] = "other"
     assert interrupt(project) == afresh
@@ -70,9 +73,9 @@ def test_each_gpu_job_has_a_device_of_its_own(project):
     both = "until test -s device-5 -a -s device-6; do sleep 0.1; done"
     assert os.system(f'cd "$AFP_TEST"; ' + f"timeout 600 sh -c '{both}'") == 0
     """
-    without = Plan(project.write_loop(body, n=[5, 6]).folder / "config.yaml").paths()
+    without = keys_of(project.write_loop(body, n=[5, 6]).folder / "config.yaml")
     project.write_loop(body, n=[5, 6], resources={"gpus": 1, "memory_gb": 2, "partition": "gpu"})
-    assert Plan(project.folder / "config.yaml").paths() == without
+    assert keys_of(project.folder / "config.yaml") == without
 
     project.environment["CUDA_VISIBLE_DEVICES"] = ""
     assert "resources.gpus is 1, but" in project.afp("run", succeeds=False)

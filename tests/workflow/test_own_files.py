@@ -56,7 +56,7 @@ def test_no_edit_to_a_file_that_a_model_uses_leaves_a_stale_number(project):
     for place in rng.permutation(4):
         values[place] = rng.integers(2, 10)
         write(project.folder, *values)
-        assert "2 trajectory files to make" in project.afp("run", "--dry-run")
+        assert "4 runs to make" in project.afp("run", "--dry-run")
         values[place], changed = 1, values.sum()
     write(project.folder, changed - 3, 1, 1, 1)
     project.afp("run")

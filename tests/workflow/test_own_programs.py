@@ -104,7 +104,7 @@ def test_blocks_and_workers_share_the_teacher_and_no_other_draw(project):
     """
     found, names = [], ("teacher", "draw", "late", "default", "nested", "bound")
     for block in (1, 2):
-        project.write_loop(body, top, runs=2, block=block).afp("run")
+        project.write_loop(body, top, runs=2, block=block).afp("run", "--force")
         found.append([project.recorded(name) for name in names])
     assert found[0] == found[1] and [len(set(each)) for each in found[0]] == [1, 2, 2, 2, 2, 2]
 
@@ -148,9 +148,11 @@ def test_a_loop_that_raises_is_named_before_the_figure_that_lacks_its_numbers(pr
     assert output.index("ZeroDivisionError") < output.index("unknown name 'fem'")
 
 
-def test_plain_snakemake_also_fails_when_every_run_raised(project):
+def test_plain_snakemake_names_failed_runs_and_fails_when_every_run_raised(project):
     snakemake = (sys.executable, "-m", "snakemake", "-c1", "-s", af.SNAKEFILE)
-    output = project.write_loop("input()").afp(program=snakemake, succeeds=False)
+    body = "reference = reference * np.nan if len(x) == 6 else input()"
+    output = project.write_loop(body, n=[5, 6]).afp(program=snakemake, succeeds=False)
+    assert "a: new" in output and "1 diverged" in output
     assert "every run of 'a'" in output and "EOFError" in output
 
 
@@ -177,19 +179,33 @@ def test_the_workers_end_with_a_killed_run(project):
 
 
 @pytest.mark.slow
-def test_a_forced_job_that_dies_is_retried_and_never_passes_for_done(project):
+def test_a_killed_run_fails_its_job_until_the_last_retry(project):
+    body = """
+    note("begun")
+    if os.system('rm "$AFP_TEST/die"') == 0 or is_there("always"):
+        os.kill(os.getpid(), 9)
+    """
+    (project.folder / "die").touch()
+    project.write_loop(body).afp("run", "--", "--retries", "1", traces=True)
+    assert af.load(project.results, "a").status == "ok" and len(project.notes("begun")) == 2
+    (project.folder / "always").touch()
+    said = project.afp("run", "--force", "--", "--retries", "2", succeeds=False, traces=True)
+    assert "lack of memory" in said and len(project.notes("begun")) == 5
+
+
+@pytest.mark.slow
+def test_a_forced_job_that_dies_never_passes_for_done(project):
     body = """
     own["process"] = os.getpid()
     if os.system('rm "$AFP_TEST/die"') == 0:
-        os._exit(int(os.popen('cat "$AFP_TEST/status"').read()))
+        os.kill(os.getppid(), 9)
+        time.sleep(60)
     """
     project.write_loop(body).afp("run")
     first, (file,) = project.recorded("process"), project.stamps()
-    for status in ("0", "1"):
-        (project.folder / "status").write_text(status)
-        (project.folder / "die").touch()
-        changed = file.stat().st_ctime_ns
-        project.afp("run", "--force", *(["--", "--quiet"] if status == "1" else []), succeeds=False)
+    (project.folder / "die").touch()
+    changed = file.stat().st_ctime_ns
+    project.afp("run", "--force", "--", "--quiet", succeeds=False)
     assert file.stat().st_ctime_ns == changed  # no backup was copied over it
     (project.folder / "die").touch()
     project.afp("run", "--force", "--", "--retries", "1")

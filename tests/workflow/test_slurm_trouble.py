@@ -91,7 +91,7 @@ def test_after_a_lost_login_the_same_command_runs_no_job_twice_and_leaves_none(s
     assert says(run, "earlier command's jobs: 3 running, 1 queued")
     for n in sizes:
         (project.folder / f"hold-{n}").unlink()
-    assert "simulate: 0 trajectory files to make" in finishes(run)
+    assert "simulate: 0 runs to make" in finishes(run)
     assert {job for n in sizes for _, job, _ in project.notes(f"started-{n}")} == submitted
     assert len({slurm.jobs("%N", "all")[job] for job in submitted}) == 3 and not slurm.jobs()
 
@@ -113,21 +113,25 @@ def test_scancel_of_a_detached_command_stops_the_run_and_the_next_one_finishes(s
     assert "Nothing to do" in project.afp("run")
 
 
-@pytest.mark.parametrize("resources", [{}, {"minutes": 5}])
+@pytest.mark.parametrize("is_packed", [True, False])
 def test_a_handler_of_sigterm_has_time_to_save_and_its_run_has_not_failed(
-    slurm, project, resources
+    slurm, project, is_packed
 ):
-    """Without `resources`, the job shares a submission, and runs in a worker."""
+    """A job shares a submission, and comes from a server, once a run of its cell has been timed."""
     (project.folder / "walk.py").write_text(RESUMABLE + SAVES_ON_SIGTERM)
+    if is_packed:
+        project.configure({"a": WALK}).afp("run")
+        (project.folder / "steps.notes").unlink()
     (project.folder / "hold-2").touch()
-    project.configure({"a": WALK | {"resources": resources}})
+    project.configure({"a": WALK | {"runs": 1 + is_packed}})
     run = project.start("run", "--slurm", "--", *EAGER)
     wait_for(lambda: len(project.notes("steps")) == 3)
     slurm.ask("scancel", project.notes("steps")[0][3])
     wait_for(lambda: len(project.notes("steps")) == 4)
     (project.folder / "hold-2").unlink()
     finishes(run)
-    assert project.notes("saved") == [["whole"]] and af.load(project.results, "a").status == "ok"
+    assert project.notes("saved") == [["whole"]]
+    assert (af.load(project.results, "a").status == "ok").all()
 
 
 def test_a_run_whose_node_dies_goes_on_elsewhere_to_the_same_numbers(slurm, project):
@@ -159,3 +163,16 @@ def test_a_job_that_takes_a_gpu_if_it_can_gets_one_in_a_partition_that_has_any(s
         project.write_loop(body, resources={"gpus": "auto", "partition": partition})
         project.afp("run", "--slurm", "--force", "--", *EAGER)
         assert project.recorded("gpus") == [count]
+
+
+def test_the_seeds_of_one_cell_use_every_node_and_none_is_packed_before_it_is_timed(slurm, project):
+    body = "note('begun', os.environ['SLURM_JOB_ID'], os.uname().nodename)\nwait_while('hold')"
+    project.write_loop(body).configure(
+        {"a": {"model": "loop.py", "n": 5, "runs": 4}}, execution={"slurm_partition": "three"}
+    )
+    (project.folder / "hold").touch()
+    run = project.start("run", "--slurm", "--", *EAGER)
+    wait_for(lambda: len({node for _, node in project.notes("begun")}) == 3)
+    (project.folder / "hold").unlink()
+    finishes(run)
+    assert len({job for job, _ in project.notes("begun")}) == len(project.notes("begun")) == 4

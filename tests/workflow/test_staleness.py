@@ -64,30 +64,30 @@ def test_each_change_of_an_input_recomputes_and_a_move_does_not(project, tmp_pat
         file = folder / name
         return lambda changed: file.touch() if changed else file.unlink(missing_ok=True)
 
-    in_the_key = [
-        variable("RATE", "1"),
-        variable("TUNED_DEPTH"),
-        lambda changed: write_number(folder / "raw/a.nc", 1 + changed),
-        lambda changed: write_number(folder / "b.nc", 1 + changed),
-        lambda changed: write_number(folder / "c.nc", 1 + changed),
-        optional("optional.txt"),
-        lambda changed: link(folder, f"data/{1 + changed}"),
-        lambda changed: install(site, "lab", "22" if changed else "1+gpu"),
-    ]
+    in_the_key = {
+        "the variable RATE changed": variable("RATE", "1"),
+        "the variable TUNED_DEPTH is new": variable("TUNED_DEPTH"),
+        "raw/a.nc changed": lambda changed: write_number(folder / "raw/a.nc", 1 + changed),
+        "b.nc changed": lambda changed: write_number(folder / "b.nc", 1 + changed),
+        "c.nc changed": lambda changed: write_number(folder / "c.nc", 1 + changed),
+        "optional.txt is new": optional("optional.txt"),
+        "latest.txt changed": lambda changed: link(folder, f"data/{1 + changed}"),
+        "lab 1 → 22": lambda changed: install(site, "lab", "22" if changed else "1+gpu"),
+    }
     by_a_computed_name = {
         "NOT-SET": variable("NOT-SET"),
         "extra5": optional("extra5"),
         "plugin": lambda changed: install(site, "plugin", "22" if changed else "1"),
     }
-    for change in [*in_the_key, *by_a_computed_name.values()]:
+    for change in [*in_the_key.values(), *by_a_computed_name.values()]:
         change(False)
     project.environment |= {"PYTHONPATH": str(site), "FILE": "c.nc", "DATA": "data"}
     project.write_loop(ASKS_MUCH, sources="${DATA}", parameters={"text": "b.nc"}).afp("run")
     (first,) = project.stamps()
-    for name, change in [*((None, each) for each in in_the_key), *by_a_computed_name.items()]:
+    for name, change in (in_the_key | by_a_computed_name).items():
         change(True)
         causes, _, counts = project.afp("run", "--dry-run").partition("simulate:")
-        assert "1 trajectory files to make" in counts and (name in causes if name else not causes)
+        assert "1 runs to make" in counts and name in causes
         change(False)
 
     moved = Project(tmp_path / "elsewhere/laptop")
@@ -98,7 +98,7 @@ def test_each_change_of_an_input_recomputes_and_a_move_does_not(project, tmp_pat
     moved.environment |= {"FILE": "c.nc", "DATA": str(shutil.copytree(folder / "data", site / "d"))}
     assert "Nothing to do" in moved.afp("run")
 
-    for change in [*in_the_key, by_a_computed_name["plugin"]]:
+    for change in [*in_the_key.values(), by_a_computed_name["plugin"]]:
         change(True)
     project.afp("run")
     expected = {"rate": 22, "tuned": 22, "hdf5": 2, "named": 2, "optional": 1, "latest": 2}
@@ -161,15 +161,17 @@ def test_an_unlisted_file_is_refused_before_the_training_that_follows(project, r
 @pytest.mark.parametrize(
     ("writing", "words"),
     [
-        ("open('data/new', 'w')", "data/new, which is an input"),
-        ("os.system('touch data/b.csv')", "now has b.csv"),
+        ("open('data/a', 'w')", "data/a, which is an input"),
+        ("os.system('echo 2 >data/a')", "data/a changed after"),
+        ("os.system('touch \"$AFP_TEST/data/b.csv\"')", "now has b.csv"),
         ("open('../best.npy', 'w')", "so would every other run"),
     ],
 )
 def test_a_change_to_an_input_or_to_a_shared_file_is_refused(project, writing, words):
     (project.folder / "data").mkdir()
+    (project.folder / "data/a").write_text("1")
     assert words in project.write_loop(writing, sources="data").afp("run", succeeds=False)
-    assert not project.stamps() and not (project.folder / "data/new").exists()
+    assert not project.stamps()
 
 
 def test_a_run_changes_only_its_copy_of_a_named_file(project):

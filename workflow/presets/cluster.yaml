@@ -1,7 +1,6 @@
 # A larger sweep than the `poster` preset: more ranks, sizes, teachers and iterations.
 # afp run --preset cluster --slurm
 
-block: 1
 
 experiments:
   quadratic: &quadratic
@@ -16,7 +15,6 @@ experiments:
     <<: *quadratic
     losses: [population]
     n: [1000]
-    block: 10
     parameters: {d: 200, m_star: 120, r: [10, 20, 40, 80], phi: [0, 0.5, 0.8], tangent_fem: false}
 
 figures:

@@ -1,6 +1,5 @@
 # The small version of the preset `networks`. It needs scikit-learn: pip install -e '.[digits]'
 
-block: 5
 
 experiments:
   digits:

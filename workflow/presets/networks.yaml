@@ -6,7 +6,6 @@ about: |-
     apt install dataset-fashion-mnist && export FASHION_MNIST=/usr/share/datasets/fashion-mnist
     hf download microsoft/resnet-50 config.json model.safetensors --local-dir resnet-50 && export RESNET=resnet-50
 
-block: 5
 
 experiments:
   small network:

@@ -18,7 +18,6 @@ experiments:
     losses: [empirical]
     n: [4000, 7000, 10500, 14500, 17500, 20000, 23000, 27000]
     runs: 10
-    block: 1
     time: {stop: 2000, points: 1}
     tolerance: 3e-3 # it ends within a few percent of the converged risk
     training: {method: scaled_lbfgs}

@@ -139,8 +139,10 @@ def search_path_of(file: str, entries: Iterable[str]) -> list[str]:
     entries = [str(Path(entry).absolute()) for entry in entries]
     pythons = [e for e in entries if Path(e).resolve().is_relative_to(PYTHON)]
     pythons = [entry for entry in pythons if not is_in_library(entry)]
-    depth = (name_in_package(Path(file)) or "").count(".")
-    folders = [str(Path(file).parents[level]) for level in (0, depth)]
+    package, *within = (name_in_package(Path(file)) or "").split(".")
+    folders = [str(Path(file).parents[level]) for level in (0, len(within))]
+    if Path(file).with_name(f"{package}.py").exists():  # which would hide its own package
+        folders.reverse()
     return list(dict.fromkeys([*pythons, *folders, *entries]))
 
 

@@ -60,7 +60,7 @@ def import_file(name: str, loader: OwnLoader, seed: int) -> ModuleType:
     """What the file draws at its top follows from the root `seed`."""
     try:
         with alike_in_every_job(Streams(seed, "", 0, 0).shared("import")):
-            return _import_from_package(name, loader) if "." in name else _execute(name, loader)
+            return import_module(name) if "." in name else _execute(name, loader)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "jax":
             raise UserError(JAX_MISSING) from error
@@ -75,16 +75,6 @@ def _execute(name: str, loader: OwnLoader) -> ModuleType:
     module = sys.modules[name] = module_from_spec(spec)
     loader.exec_module(module)
     return module
-
-
-def _import_from_package(name: str, loader: OwnLoader) -> ModuleType:
-    # For a moment the package goes first, since a file within it may have its name.
-    sys.path.insert(0, above := str(Path(loader.path).parents[name.count(".")]))
-    try:
-        import_module(name.partition(".")[0])
-    finally:
-        sys.path.remove(above)
-    return import_module(name)
 
 
 def seeded_for_functions(seed: int) -> AbstractContextManager[None]:
