@@ -18,7 +18,6 @@ def test_these_are_all_classes(labels):
     [
         [-100, 0, 1],
         [-100, -1, 1],
-        np.array([-1, 0, 1]),
         np.array([np.nan, 0, 1]),
         np.ma.masked_equal([7, 0, 1], 7),
         [np.nan, "a", "b"],

@@ -96,7 +96,7 @@ def test_features_that_only_recognise_the_patient_get_no_credit(shared):
     assert np.mean(found) == pytest.approx(1, abs=0.12)
 
 
-@pytest.mark.parametrize("missing", [-100, -1, np.nan, None])
+@pytest.mark.parametrize("missing", [-100, np.nan, None])
 def test_rows_without_a_class_are_left_out(missing):
     rng, classes = np.random.default_rng(0), np.arange(120) % 3
     features = np.eye(3)[classes] + 0.3 * rng.standard_normal((120, 3))

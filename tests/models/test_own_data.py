@@ -246,6 +246,9 @@ def test_class_labels_reach_a_loop_as_indices(kind):
             classes = np.arange(200) % 3
             return np.eye(3)[classes], classes.astype(kind)
 
+        def groups(self):
+            return range(200)
+
         def train(self, x, y, reference, rng, times):
             guess = (reference @ x.T @ np.eye(3)[y]).argmax(axis=1)
             for _ in times:

@@ -83,6 +83,9 @@ def classifier(predict, labels=None, count=3):
         def dataset(self):
             return np.eye(count)[classes], classes if labels is None else labels(classes)
 
+        def groups(self):
+            return range(240)
+
         def train(self, reference, times):
             for t in times:
                 yield {"predictions": predict(reference, t), "count": len(self.classes)}
@@ -117,7 +120,7 @@ def test_one_logit_that_starts_within_zero_and_one_is_still_a_logit():
     assert start.cross_entropy.item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("ignored", [-100, -1, np.nan])
+@pytest.mark.parametrize("ignored", [-100, np.nan])
 def test_rows_without_a_class_are_on_neither_side(ignored):
     model = classifier(lambda x, t: 5 * x, lambda y: np.where(ROWS % 4 == 0, ignored, y))
     with pytest.warns(UserWarning, match="60 of 240 rows are left out"):

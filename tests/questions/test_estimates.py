@@ -1,9 +1,13 @@
 """`first_crossing`, `best`, `slope` and `estimate`, on runs whose truth is known."""
 
+import re
+
+import estimate_coverage
 import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
@@ -98,3 +102,117 @@ def test_a_function_may_use_the_interval_of_a_slope():
     whole = af.slope(runs, "y", against="time")
     found = af.estimate(runs, lambda runs: af.slope(runs, "y", against="time").high)
     assert -np.inf < found.low < found.value == whole.high < found.high < np.inf
+
+
+def table_of(values, **axes):
+    """Runs that record `y` once. `values` has the dimensions of `axes`, and then the seed."""
+    dims = [*axes, "seed"]
+    variables = {
+        "y": ([*dims, "step"], values[..., None]),
+        "status": (dims, np.full(values.shape, "ok", "U9")),
+    }
+    return xr.Dataset(variables, axes | {"seed": range(values.shape[-1]), "time": ("step", [0.0])})
+
+
+@pytest.mark.parametrize("successes", [0, 1, 11, 12])
+@pytest.mark.parametrize(
+    ("function", "scale"),
+    [
+        (lambda runs: (runs.y > 0.5).mean(), 1),
+        (lambda runs: 100 * (abs(runs.y - 1) < 0.2).sum() / 12, 100),
+        (lambda runs: np.isfinite(af.first_crossing(runs, "y", 0.5, falling=False)).mean(), 1),
+        (lambda runs: (af.best(runs, "y", over="k").y > 0.5).mean(), 1),
+    ],
+)
+def test_a_share_has_clopper_and_pearsons_interval(successes, function, scale):
+    runs = table_of(1.0 * (np.arange(12)[None] < successes), k=[1])
+    found, exact = af.estimate(runs, function), stats.binomtest(successes, 12).proportion_ci()
+    assert (
+        0 <= found.low <= scale * exact.low + 1e-9
+        and scale * exact.high - 1e-9 <= found.high <= scale
+    )
+    assert found.high - found.low < 1.3 * scale * (exact.high - exact.low)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda r: r.y.mean(), lambda r: -np.log(r.y.mean()), lambda r: 1.0]
+)
+def test_a_constant_is_no_share(function):
+    found = af.estimate(table_of(np.ones(12)), function)
+    assert found.low == found.value == found.high and not np.signbit(found.value)
+
+
+@pytest.mark.parametrize("seeds", [2, 5, 20])
+def test_the_intervals_cover(seeds):
+    for name in estimate_coverage.CASES:
+        if seeds == 5 or not re.search("best|median|square", name):
+            covered = estimate_coverage.coverage(estimate_coverage.CASES[name], 300, seeds)
+            assert float(covered.rstrip("%")) >= 89, name  # 90, less the chance of 300 trials
+
+
+def test_each_call_has_its_own_runs_and_may_return_an_array():
+    def line(runs):
+        runs["time"] += 1
+        runs.width.attrs["seen"] = True
+        return np.polyfit(runs.width * runs.time.item(), runs.y.mean(["seed", "step"]), 1)
+
+    runs = table_of(3 * np.arange(1.0, 4)[:, None] + 2 + 1e-3 * np.eye(3, 10), width=[1, 2, 3])
+    found = af.estimate(runs, line)
+    np.testing.assert_allclose(found.to_array(), [[3, 2]] * 3, atol=0.01)
+    assert runs.time == 0 and not runs.width.attrs
+
+
+def test_absent_cells_are_no_measurement():
+    runs = table_of(np.arange(30.0).reshape(3, 10), k=[1, 2, 3])
+    runs["y"], runs["status"] = runs.y.where(runs.k < 3), runs.status.where(runs.k < 3, "absent")
+    for function in (
+        lambda r: r.y.mean(),
+        lambda r: (r.y < 5).mean(),
+        lambda r: (r.status == "ok").mean(),
+    ):
+        with pytest.warns(match="absent"):
+            assert np.isnan(af.estimate(runs, function).value)
+    assert af.estimate(runs, lambda r: r.y.mean(["seed", "step"])).value[:2].values.tolist() == [
+        4.5,
+        14.5,
+    ]
+    with pytest.raises(ValueError, match="absent at k=3"):
+        af.best(runs, "y", over="k")
+
+
+class Decay(af.LoopModel):
+    start: float = 1
+
+    def train(self, rng, times):
+        scale = self.start * rng.uniform(0.9, 1.1)
+        for t in times:
+            yield {"risk": scale / max(t, 1), "stop": scale / max(t, 1) < 0.01}
+
+
+def test_a_slope_ends_where_the_runs_stop():
+    runs = af.simulate(Decay(), runs=10, time={"start": 1, "stop": 1e4, "points": 40})
+    assert af.slope(runs, "risk", against="time").slope == pytest.approx(-1)
+    with pytest.raises(ValueError, match="stops before"):
+        af.slope(runs, "risk", against="time", between=(200, 1e4))
+
+
+def test_a_crossing_asks_for_its_direction_where_runs_start_on_both_sides():
+    runs = af.simulate(Decay(), runs=2, time=[1, 5, 20], parameters={"start": [0.02, 0.05, 1]})
+    with pytest.raises(ValueError, match="falling=True"):
+        af.first_crossing(runs, "risk", 0.1)
+    assert af.first_crossing(runs, "risk", 0.1, falling=True)[:, 0].values.tolist() == [0, 0, 20]
+
+
+def test_compare_uses_all_runs_that_share_no_teacher():
+    class Taught(Decay):
+        def teacher(self, rng):
+            return rng.random()
+
+        def train(self, teacher, times):
+            yield from ({"risk": teacher} for _ in times)
+
+    for model, seed, uses_all in ((Decay(), 0, True), (Taught(), 0, False), (Taught(), 1, True)):
+        first = af.simulate(model, runs=20, time=[1])
+        second = af.simulate(model, runs=20, time=[1], replicate=1, seed=seed)
+        spoilt = first.assign(risk=first.risk.where(first.seed % 2 == 0, 100))
+        assert (af.compare(spoilt, second, on="risk").distance[-1] > 10) == uses_all

@@ -42,3 +42,15 @@ def test_the_probe_is_measured_on_other_groups():
     coins = rng.choice([-1.0, 1.0], 40)[patient]
     assert af.score_features(features, coins, n=150).probe_risk.item() < 0.2
     assert af.score_features(features, coins, n=150, groups=patient).probe_risk.item() > 0.7
+
+
+def test_the_interval_covers_under_skewed_noise():
+    covered = 0
+    for trial in range(100):
+        rng = np.random.default_rng([39, trial])
+        x = rng.standard_normal((200, 3)) * [3, 2, 1]
+        noise = (rng.lognormal(0, 1, 200) - np.exp(0.5)) / np.sqrt(np.e * (np.e - 1))
+        scores = af.score_features(x, x.sum(1) + noise, n=[50])
+        covered += bool(scores.fem_low <= 1 / (1 - 4 / 50) <= scores.fem_high)
+    print(covered)
+    assert covered >= 85

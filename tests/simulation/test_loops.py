@@ -92,7 +92,7 @@ class Peek(Law, af.LoopModel):
 def test_a_seed_has_one_teacher_and_each_loss_its_labels():
     losses = ["population", "sequence", "empirical"]
     runs = af.simulate(Peek(sigma=0.3, N=4000), loss=losses, n=[1000, 4000], runs=3, time=[1])
-    assert "fem" not in runs and runs.random_truth
+    assert "fem" not in runs and runs.random_reference
     runs = runs.isel(step=1)
     assert (runs.first == runs.first[0, 0]).all() and len(set(runs.first[0, 0].values)) == 3
     assert_allclose(runs.risk, 0.25)  # against the target, free of noise

@@ -154,3 +154,58 @@ def test_a_large_source_is_named_with_its_checksum(paper, monkeypatch):
     with zipfile.ZipFile("paper.zip") as packed:
         assert "data/scale.txt" not in packed.namelist()
         assert hashlib.sha256(b"2").hexdigest() in packed.read("README.md").decode()
+
+
+def test_names_differ_and_zero_has_no_sign(paper):
+    (paper.folder / "zero.py").write_text(
+        "def f(runs):\n    return -0.0 * runs.risk.mean(['seed', 'step'])"
+    )
+    paper.write_loop().configure(
+        {
+            "a": {
+                "model": "loop.py",
+                "n": 5,
+                "runs": 2,
+                "parameters": {"text": ["n<d", "n>d", "a&b"]},
+            }
+        },
+        numbers={"f": {"function": "zero.py:f", "experiment": "a"}},
+    )
+    paper.afp("run", "f")
+    rows = [
+        line.rsplit("text=")[-1]
+        for line in (paper.results / "numbers.csv").read_text().splitlines()
+    ]
+    assert rows[1:] == ["a-b,0,0,0", "n-less-than-d,0,0,0", "n-greater-than-d,0,0,0"]
+
+
+def test_an_archive_leaks_nothing_and_keeps_what_its_runs_need(project, tmp_path):
+    folder = project.folder
+    (tmp_path / "restricted").mkdir()
+    (tmp_path / "restricted/patients.txt").write_text("made-up-record")
+    (folder / "data").symlink_to(tmp_path / "restricted")
+    (folder / ".env").write_text("KEY=made-up-key")
+    (folder / "solver").write_text("#!/bin/sh\necho 3")
+    (folder / "solver").chmod(0o755)
+    body = """
+    own["v"] = float(subprocess.check_output(["./solver"])) + len(open("config.yaml").read())
+    if rng.random() < 0.5:
+        raise OSError(f"503 for {os.environ['TOKEN']} and {os.environ['KEY']}")
+    """
+    top = "import subprocess\nos.environ.update([Path('.env').read_text().split('=')])"
+    project.write_loop(body, top, runs=6, sources="data")
+    (folder / "config.yaml").rename(folder / "sweep.yaml")
+    (folder / "config.yaml").write_text("rate: 0.5")
+    (folder / "loop.py").rename(tmp_path / "common.py")
+    (folder / "loop.py").symlink_to("../common.py")
+    project.environment["TOKEN"] = "made-up-token"
+    assert "503 for $TOKEN and $KEY" in project.afp("run", "--config", "sweep.yaml")
+    assert "Left out" in project.afp("archive", "a.zip", "--config", "sweep.yaml")
+
+    with zipfile.ZipFile(folder / "a.zip") as packed:
+        assert not [name for name in packed.namelist() if b"made-up" in packed.read(name)]
+        assert all(name in packed.read("README.md").decode() for name in (".env", "patients.txt"))
+        modes = {each.filename: each.external_attr >> 16 for each in packed.infolist()}
+        assert packed.read(f"{folder.name}/config.yaml") == b"rate: 0.5"
+    assert modes[f"{folder.name}/solver"] == 0o100755 and f"{folder.name}/sweep.yaml" in modes
+    assert modes[f"{folder.name}/loop.py"] == 0o120777 and "common.py" in modes

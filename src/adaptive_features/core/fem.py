@@ -21,7 +21,7 @@ class FeatureError(NamedTuple):
     bias: Array
     threshold: Array  # δ*: the smallest weight kept, and infinite when none is
     selected: Array  # how many features are kept; the fewest, if several cuts are best
-    # Whether a larger cut, which the sample is too small to judge, could do better.
+    # Whether the sample is too small: to judge a larger cut, or to tell eigenfunctions apart.
     is_bound: Array = np.asarray(False)
 
 
@@ -36,6 +36,7 @@ class Spectrum:
     ranking: Array | None = None  # orders as the weights do, where rounding would tie them
     has_intercept: bool = False  # then the features are centred, and a constant is always fitted
     first_unjudged: Array | float = np.inf  # the features in the first cut that a sample leaves out
+    is_blurred: Array | bool = False  # whether a sample has mixed its eigenfunctions too much
 
     @classmethod
     def stack(cls, each: Sequence["Spectrum"]) -> "Spectrum":
@@ -54,6 +55,7 @@ class Spectrum:
             energy=energy,
             projection=np.array([spectrum.projection for spectrum in each]),
             first_unjudged=np.array([spectrum.first_unjudged for spectrum in each]),
+            is_blurred=np.array([spectrum.is_blurred for spectrum in each]),
         )
 
     def error(self, eps2: float) -> FeatureError:
@@ -115,7 +117,8 @@ class Spectrum:
         parts: tuple[Array, ...] = (total, projection + shortfall, at_best(variance), dropped)
         # At best, the first cut that the sample cannot judge would leave nothing of the target.
         nothing_left, unjudged = -projection[..., None], np.asarray(self.first_unjudged)[..., None]
-        parts += (at_best(thresholds), kept, variance_of(nothing_left, unjudged)[..., 0] < total)
+        is_bound = (variance_of(nothing_left, unjudged)[..., 0] < total) | self.is_blurred
+        parts += (at_best(thresholds), kept, is_bound)
         return FeatureError(*(np.asarray(part)[()] for part in parts))
 
     def best_frozen_risk(self, eps2: Array | float) -> Array:

@@ -12,8 +12,9 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.labels import distinct_values
 
-# A row that occurs more often than this is taken for a value of a discrete law, and not for a copy.
+# A row that occurs more often than this may be a value of a discrete law, and no copy.
 MOST_COPIES = 10
+NOTABLE_SHARE = 0.05  # of all rows
 
 
 def given_groups(count: int, *columns: Any) -> Array:
@@ -41,6 +42,17 @@ def copies_among(identical: Array) -> Array:
     """A group for each set of copies, and one of its own for every other row."""
     is_copied = np.bincount(identical)[identical] <= MOST_COPIES
     return renumbered(np.where(is_copied, identical, -1 - np.arange(len(identical))))
+
+
+def require_few_frequent_rows(identical: Array) -> None:
+    """Frequent rows may be draws from a discrete law, or an oversampled class."""
+    frequent = np.sum(np.bincount(identical)[identical] > MOST_COPIES)
+    if frequent > NOTABLE_SHARE * len(identical):
+        raise UserError(
+            f"{frequent} of the {len(identical)} rows occur over {MOST_COPIES} times each. Say "
+            "what they are with `groups`: `range(len(y))` if they are independent draws, or one "
+            "name for all copies of an example. A copy among the test rows would flatter any model"
+        )
 
 
 def renumbered(keys: Array) -> Array:

@@ -23,9 +23,16 @@ def class_codes(*columns: Any) -> tuple[Array, ...]:
     if names.dtype.kind == "f" and np.any(names % 1):
         raise UserError("give one class, as a name or a whole number, for each row")
     causes = ["missing"] if any(np.any(codes < 0) for codes in parts) else []
-    while _first_means_ignore(names):
-        causes.append(f"{names[0]:g}")
+    numbers = names.tolist() if names.dtype.kind in "fi" else []
+    # Real classes may be ±1, or −1 and 0, or −2 … 2.
+    if numbers[:1] == [IGNORE_INDEX] and min(numbers[1:], default=0) >= UNLABELLED:
+        causes.append(f"{numbers.pop(0):g}")
         names, parts = names[1:], [np.maximum(codes - 1, -1) for codes in parts]
+    if numbers[:2] == [UNLABELLED, 0] and len(numbers) > 2:
+        raise UserError(
+            "beside 0 and other classes, -1 may be a class, or mean that a row has no label. If it "
+            "is a class, number the classes from 0. If not, mark those rows with -100 or NaN"
+        )
     if not len(names):
         raise UserError("no row has a class: all are missing")
     if causes:
@@ -36,18 +43,6 @@ def class_codes(*columns: Any) -> tuple[Array, ...]:
             stacklevel=2,
         )
     return names, *parts
-
-
-def _first_means_ignore(names: Array) -> bool:
-    """Whether the first class, -1, means "no label".
-
-    It does only beside 0 … C−1, since real classes may be ±1, or -1 and 0, or -2 … 2.
-    """
-    if names.dtype.kind not in "fi" or not len(names):
-        return False
-    if names[0] == IGNORE_INDEX:
-        return len(names) == 1 or names[1] >= UNLABELLED
-    return names[0] == UNLABELLED and len(names) > 2 and names[1] == 0
 
 
 def distinct_values(columns: Sequence[Any], what: str) -> tuple[Array, ...]:

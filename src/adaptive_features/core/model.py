@@ -117,7 +117,6 @@ class Model(Settings):
     records_own_numbers: ClassVar[bool] = False  # whose names are known only after a run
     has_factor: ClassVar[bool] = False  # whether its problems offer `Problem.factor`
     can_couple: ClassVar[bool] = False  # whether `new_run` heeds `Streams.coupled`
-    random_truth: ClassVar[bool] = False  # whether each seed draws its own
 
     sigma: float = Field(1, ge=0, le=1e6, description="standard deviation of the label noise")
     eps2: float | None = Field(
@@ -190,6 +189,11 @@ class Model(Settings):
     def has_data(cls) -> bool:
         """Whether we supply the data. If not, the model has none of our losses, and no n."""
         return True
+
+    @classmethod
+    def has_teacher(cls) -> bool:
+        """Whether each seed draws its own truth."""
+        return False
 
     def has_time(self) -> bool:
         """Whether a run is recorded at several times, even if the experiment names none."""

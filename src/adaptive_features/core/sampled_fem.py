@@ -9,14 +9,62 @@ from adaptive_features.core.eigenfunctions import DOUBLE, eigenfunctions
 from adaptive_features.core.fem import TIE_TOLERANCE, Spectrum, merge_ties
 from adaptive_features.core.groups import are_singletons, sums_by_group
 
+MOST_LEAK = 0.02  # of FEM
 
-def exact_spectrum(features: Array, target: Array, ties: float = TIE_TOLERANCE) -> Spectrum:
+
+def leak_share(spectrum: Spectrum, rows: int, eps2: float) -> float:
+    """The share by which FEM on this many random inputs is expected to exceed that of their law.
+
+    Sampling mixes the eigenfunctions i and j by λᵢλⱼ/(N(λᵢ − λⱼ)²), and at most by half. So some
+    energy of those that are kept leaks into those that are dropped. The weights must descend.
+    """
+    count = np.count_nonzero(spectrum.weights)
+    weights, energy = spectrum.weights[:count], spectrum.energy[:count]
+    left = spectrum.projection + np.cumulative_sum(energy[::-1], include_initial=True)[::-1]
+    scaled = weights / weights.max(initial=0)
+    products, gaps = np.outer(scaled, scaled), np.subtract.outer(scaled, scaled)
+    # Tied eigenfunctions enter together, so mixing them changes nothing.
+    mixing = np.divide(products, rows * gaps**2 + 2 * products, out=0 * gaps, where=gaps**2 > 0)
+    beyond_cut = np.cumulative_sum(mixing[:, ::-1], axis=1, include_initial=True)[:, ::-1]
+    leaked = np.maximum(energy, 0) @ np.triu(beyond_cut, 1)
+    is_cut = np.diff(weights, prepend=np.inf, append=0) < 0
+    variance = np.where(is_cut, eps2 * spectrum.outputs * np.arange(count + 1), np.inf)
+    fem, at_best = (np.min(variance + each) for each in (left, np.maximum(left - leaked, left[-1])))
+    return float(1 - at_best / fem) if fem > 0 else 0.0
+
+
+class GrowingSample:
+    """The exact spectrum on more and more inputs, of which only the second moments are kept."""
+
+    def __init__(self, features: Array, target: Array) -> None:
+        both = np.column_stack([features, target])
+        self.width, self.rows = features.shape[1], len(both)
+        # Moments would lose a weak direction to rounding, unless it is first scaled up.
+        _, sizes, directions = np.linalg.svd(np.linalg.qr(both, mode="r"))
+        sizes = np.maximum(sizes, 1e-9 * sizes[0])
+        self.whitening, self.colouring = directions.T / sizes, sizes[:, None] * directions
+        self.moments = (white := both @ self.whitening).T @ white
+
+    def add(self, features: Array, target: Array) -> None:
+        white = features @ self.whitening[: self.width] + np.outer(target, self.whitening[-1])
+        self.moments, self.rows = self.moments + white.T @ white, self.rows + len(white)
+
+    def spectrum(self) -> Spectrum:
+        """From k + 1 rows that have the same moments as all."""
+        sizes, directions = np.linalg.eigh(self.moments * len(self.moments) / self.rows)
+        rows = (directions * np.sqrt(np.maximum(sizes, 0))).T @ self.colouring
+        return exact_spectrum(rows[:, :-1], rows[:, -1], rows=self.rows)
+
+
+def exact_spectrum(
+    features: Array, target: Array, ties: float = TIE_TOLERANCE, rows: int = 0
+) -> Spectrum:
     """The form (2) by an SVD, where the N inputs are the input law and the target has no noise."""
     scale = np.sqrt(len(target))
     outputs = target.reshape(len(target), -1) / scale
     basis, singular_values, _ = np.linalg.svd(features / scale, full_matrices=False)
     # Directions below numpy's rank tolerance are rounding noise, not features.
-    in_span = singular_values > singular_values[0] * max(features.shape) * DOUBLE
+    in_span = singular_values > singular_values[0] * max(*features.shape, rows) * DOUBLE
     coefficients = in_span[:, None] * (basis.T @ outputs)
     return Spectrum(
         merge_ties(in_span * singular_values**2, ties),

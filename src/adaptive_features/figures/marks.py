@@ -42,8 +42,9 @@ def draw_marks(ax: Axes, part: pd.DataFrame, mark: str, look: dict[str, Any]) ->
     x, y = part["x"].to_numpy(), part["y"].to_numpy()
     if mark in (*JOINED, "dots"):
         look = _draw_curve(ax, part, mark, look)
-    elif mark == "bound":
-        look = {"color": look["color"], "linestyle": "", "marker": "v", "markersize": 4.5}
+    elif mark in ("bound", "stop"):
+        marker = "v" if mark == "bound" else "s"
+        look = {"color": look["color"], "linestyle": "", "marker": marker, "markersize": 4.5}
         look |= {"markerfacecolor": "white", "markeredgewidth": 0.6}
         ax.plot(x, y, zorder=3, **look)
     elif mark in ("beyond", "below"):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -18,23 +19,53 @@ InnerProducts = Callable[[Array], Array]
 _ATTRIBUTES = ("model", "root_seed", "replicate", "random_truth", "euclidean")
 
 
+class Pairing(NamedTuple):
+    """What the runs of one seed in two sets have in common."""
+
+    is_paired: bool  # their draws, so that they are compared as pairs
+    shares_truth: bool  # only a teacher or a reference
+
+    @classmethod
+    def of(cls, first: xr.Dataset, second: xr.Dataset) -> "Pairing":
+        def agree(name: str) -> bool:
+            values = [each[name].item() for each in (first, second) if name in each.coords]
+            return len(set(values)) < 2
+
+        def both(attribute: str) -> bool:
+            return bool(first.attrs.get(attribute) and second.attrs.get(attribute))
+
+        same_root = first.attrs["root_seed"] == second.attrs["root_seed"]
+        same_streams = same_root and first.attrs["replicate"] == second.attrs["replicate"]
+        # Two points of a sweep, or two trainers, share their draws as coupled runs do.
+        shares_draws = first.attrs.get("coupled") or second.attrs.get("coupled") or agree("loss")
+        has_partners = same_streams and agree("n") and np.isin(first.seed, second.seed).any()
+        # Results of earlier releases call a random reference a random truth.
+        has_references = all(
+            each.attrs["random_truth"] or each.attrs.get("random_reference")
+            for each in (first, second)
+        )
+        shares_truth = (same_root and both("random_truth")) or (same_streams and has_references)
+        return cls(bool(has_partners and shares_draws), bool(shares_truth))
+
+
 def compare_steps(
     steps: Iterable[tuple[Array, Array]],
     seeds: tuple[Array, Array],
     inner_products: InnerProducts | None,
+    pairing: Pairing,
     *,
-    paired: bool = False,
-    shared_truths: bool = False,
     permutations: int = PERMUTATIONS,
     stream: int = 0,
 ) -> EnergyPath:
     """`steps` yields, at each time, both sets' runs of these ascending `seeds`.
 
-    Where each seed has its own truth, runs of one seed are not independent, which would bias D
-    downwards. Then even seeds are compared with odd ones. Once a run has failed, D is unknown.
+    Two runs that share only their truth are not independent, which would bias D downwards. Such a
+    seed counts in the first set if it is even, and else in the second. Once a run has failed, D is
+    unknown.
     """
+    paired, in_both = pairing.is_paired, [np.isin(seeds[0], seeds[1]), np.isin(seeds[1], seeds[0])]
     first, second = (
-        np.isin(own, seeds[1 - side]) if paired else (own % 2 == side) | (not shared_truths)
+        in_both[side] if paired else (own % 2 == side) | ~(in_both[side] & pairing.shares_truth)
         for side, own in enumerate(seeds)
     )
     sizes = int(first.sum()), int(second.sum())
@@ -85,13 +116,12 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
         left, right, geometry = _unpadded(left), _unpadded(right), _geometry(first, second)
     require_finite(on, left[:, first.status == "ok"], right[:, second.status == "ok"])
 
-    paired = _are_paired(first, second)
+    pairing = Pairing.of(first, second)
     path = compare_steps(
         zip(left, right, strict=True),
         (first.seed.values, second.seed.values),
         geometry,
-        paired=paired,
-        shared_truths=bool(first.random_truth),
+        pairing,
     )
     variables = {
         "distance": path.distance.value,
@@ -105,7 +135,7 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     return xr.Dataset(
         {name: ("step", values) for name, values in variables.items()},
         {"time": ("step", first.time.values)},
-        {"statistic": "paired" if paired else "independent"},
+        {"statistic": "paired" if pairing.is_paired else "independent"},
     )
 
 
@@ -138,23 +168,6 @@ def _unpadded(coefficients: Array) -> Array:
     """A grid over n pads shorter vectors with NaN, in the same last places of every run."""
     padding = np.logical_and.accumulate(np.isnan(coefficients[..., ::-1]).all(axis=(0, 1)))[::-1]
     return coefficients if padding.all() else np.where(padding, 0, coefficients)
-
-
-def _are_paired(first: xr.Dataset, second: xr.Dataset) -> bool:
-    def agree(name: str) -> bool:
-        return (
-            name not in first.coords
-            or name not in second.coords
-            or first[name].item() == second[name].item()
-        )
-
-    streams = all(first.attrs[key] == second.attrs[key] for key in ("root_seed", "replicate"))
-    if not (streams and agree("n") and np.isin(first.seed, second.seed).any()):
-        return False
-    if first.attrs.get("coupled") or second.attrs.get("coupled"):
-        return True
-    # Two points of a sweep, or two trainers, share their draws.
-    return agree("loss")
 
 
 def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:

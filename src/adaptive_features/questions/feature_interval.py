@@ -3,7 +3,8 @@
 FEM is the least L_m/(1 − (m + 1)/n), where L_m is what m eigenfunctions leave of the labels.
 The estimate of L_m has three errors, and the interval covers each:
 
-- L_m is a mean over rows, which has a standard error.
+- L_m is a mean over rows, which has a standard error. Squared errors are skewed, and all the more
+  so under skewed noise, which raises the upper end.
 - The sample's eigenfunctions are not the law's, and so leave more. This lowers the lower end.
 - A fit takes most from the rows that stand out, whose noise may be the largest. This raises the
   upper end.
@@ -38,13 +39,13 @@ def fem_with_interval(sample: FeatureSample, sizes: Array) -> FemWithInterval:
     fits = sample.fits(intercept=True)
     error = fits.spectrum.errors_from_samples(sizes)
     cuts = np.rint(error.selected / fits.spectrum.outputs).astype(int)
-    factors = np.exp([_half_width(fits, m, sample.groups) for m in cuts])
+    down, up = np.exp([_half_widths(fits, m, sample.groups) for m in cuts]).T
     left = np.minimum(_extrapolated(fits.spectrum, of_halves), _without_leaks(fits, sample.groups))
     at_best = replace(fits.spectrum, energy=np.append(-np.diff(left), 0), projection=left[-1])
     least = at_best.errors_from_samples(sizes).total
     most = error.total * [_leverage_factor(fits, m) for m in cuts]
-    low = np.where(error.is_bound, 0, least / factors)
-    return FemWithInterval(fits.spectrum, error, low, most * factors)
+    low = np.where(error.is_bound, 0, least / down)
+    return FemWithInterval(fits.spectrum, error, low, most * up)
 
 
 def _left(spectrum: Spectrum) -> Array:
@@ -86,14 +87,22 @@ def _leverage_factor(fits: NestedFits, m: int) -> float:
     return max(np.mean(squares / kept) * kept.sum() / squares.sum(), 1) if squares.any() else 1
 
 
-def _half_width(fits: NestedFits, m: int, groups: Array) -> float:
-    """Half the interval's width for log L_m, the logarithm of a sum over independent groups."""
+def _half_widths(fits: NestedFits, m: int, groups: Array) -> tuple[float, float]:
+    """How far down and up log L_m may lie. L_m is a sum over independent groups."""
     squares = fits.squared_residuals(m)
     if not squares.any():
-        return 0
+        return 0, 0
     deviations = sums_by_group(squares - squares.mean(), groups) / squares.sum()
     # The residuals of a fit are not independent: only the spare rows count.
     independent = len(deviations) * fits.spare_rows[m] / len(groups)
     variance = np.sum(deviations**2) * len(deviations) / independent
+    score, error = stdtrit(max(independent, 1), 0.975), np.sqrt(variance)
+    # A sample that has missed the rare large squares is too low, and has too little spread as well.
+    # Hall's cubic ("On the removal of skewness by transformation") allows for that.
+    skew = (
+        max(np.sum(deviations**3), 1e-12 * error**3) / np.sum(deviations**2) ** 1.5 if error else 1
+    )
+    skewed = 3 * (1 - np.cbrt(1 - skew * (score + skew / 6))) / skew
     # Classes of exactly equal size leave no spread, though L_0 is then off by one row's share.
-    return float(stdtrit(max(independent, 1), 0.975) * np.sqrt(variance) + 2 / independent)
+    down, up = score * error, max(score * error, np.log1p(skewed * error))
+    return down + 2 / independent, up + 2 / independent

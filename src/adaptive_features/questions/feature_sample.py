@@ -110,6 +110,7 @@ def warn_if_copies_decide(sample: FeatureSample, fem_of: Any, fem: Array) -> Non
     other = fem_of(sample._replace(groups=rival))
     if np.allclose(other, fem, rtol=0.1, atol=1e-9 * np.mean(sample.labels**2)):
         return
+    grouping.require_few_frequent_rows(identical)
     readings = ["copies", "independent draws from a discrete law"]
     taken, rejected = readings if seem_copies else readings[::-1]
     warnings.warn(

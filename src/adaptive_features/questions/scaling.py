@@ -34,8 +34,9 @@ def slope(
     """The log–log slope of the mean of `name` against a dimension, the time or a recorded number.
 
     Against a swept dimension it takes the final values. Against the time, or a number that changes
-    with it, it follows training. `between` keeps the points at which `against` lies in that range.
-    A "median" survives runs that are infinite, and the slope is NaN where they are most.
+    with it, it follows training until the first run stops. `between` keeps the points at which
+    `against` lies in that range. A "median" survives runs that are infinite, and the slope is NaN
+    where they are most.
 
     The 95% interval comes from resampling whole seeds. With three or more points it also covers
     their scatter about the line. Any other dimension, such as `loss`, gets a slope for each value.
@@ -63,10 +64,16 @@ def slope(
         raise UserError("an interval needs at least two runs")
     xs, ys, statuses = (each.variable.set_dims(shape).values for each in (x, y, runs.status))
 
+    is_repeated = np.zeros(ys.shape, dtype=bool)
+    if along == "step" and "stop_time" in runs and "time" in runs.coords:
+        after_stop = (runs.time.variable > runs.stop_time.variable) & (runs.status.variable == "ok")
+        is_repeated = after_stop.set_dims(shape).values
     found = np.empty((*ys.shape[:-2], 3))
     for at in np.ndindex(found.shape[:-1]):
         where = place_of(runs, dict(zip(others, at, strict=True)))
-        points = _Points(xs[at].astype(float), ys[at].astype(float), statuses[at], where)
+        points = _Points(
+            xs[at].astype(float), ys[at].astype(float), statuses[at], is_repeated[at], where
+        )
         found[at] = _one_slope(points, name, against, between, statistic)
     if not others:
         return Slope(*found.tolist())
@@ -106,6 +113,7 @@ class _Points(NamedTuple):
     x: Array
     y: Array
     status: Array
+    is_repeated: Array  # from an earlier time, at which the run has stopped
     where: str
 
 
@@ -118,6 +126,10 @@ def _one_slope(
     is_unrecorded = (np.isnan(points.x + points.y) & (points.status == "ok")).all(axis=-1)
     is_kept = ~(is_unrecorded | (points.status == "absent").all(axis=-1))
     is_kept &= ~((places < least * (1 - 1e-9)) | (places > most * (1 + 1e-9)) | (places == 0))
+    is_measured = is_kept & ~points.is_repeated.any(axis=-1)
+    if is_measured.sum() < min(2, is_kept.sum()):
+        raise UserError(f"a run stops before two values of {against} are measured{points.where}")
+    is_kept = is_measured
     x, y, places = points.x[is_kept], points.y[is_kept], places[is_kept]
 
     has_failed = (points.status[is_kept] != "ok") & ~np.isfinite(x + y)

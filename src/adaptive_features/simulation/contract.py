@@ -142,12 +142,11 @@ def _check_measures(cell: Cell, flow: Run, states: Array) -> None:
     parts = (error.projection, error.variance, error.bias)
     _require(all(np.all(part > -1e-12) for part in parts), "a part of FEM is negative")
     measured = flow.measure(states, error, eps2)
-    # Every predictor lies in the span of its own features, but a data set only estimates both.
-    if not getattr(cell.model, "has_dataset", bool)():
-        _require(np.all(measured["risk"] >= error.projection - 1e-9), "risk < projection error")
-
-    if isinstance(cell.model, OwnModel):  # its risk and its distances are taken on different inputs
+    if isinstance(
+        cell.model, OwnModel
+    ):  # its risk, FEM and distances are taken on different inputs
         return
+    _require(np.all(measured["risk"] >= error.projection - 1e-9), "risk < projection error")
     products = cell.model.inner_products(flow.coefficients(states))
     _require(np.linalg.eigvalsh(products)[0] > -1e-9, "the L2 inner product is indefinite")
     travelled = np.sqrt(np.maximum(products.diagonal() + products[0, 0] - 2 * products[0], 0))

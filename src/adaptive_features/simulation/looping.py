@@ -11,7 +11,7 @@ from adaptive_features.models.own import generators
 from adaptive_features.models.own.generator_search import generators_in, top_level_generators
 from adaptive_features.models.own.loop import LoopModel, arguments_of, draw_data
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.measuring import Diverged, Measurer
+from adaptive_features.simulation.measuring import Diverged, Measurer, require_one_reading
 from adaptive_features.simulation.progress import Interruption, Paused, Progress
 from adaptive_features.simulation.resuming import frames_of, on_reaching, resuming_point
 
@@ -35,6 +35,7 @@ class LoopRun:
         try:
             if len(self.measured) < len(times):
                 self._follow(self._start(times[len(self.measured) :].copy()), times)
+            require_one_reading(self.measured)
         except (MemoryError, Interruption):
             raise  # so that the job is tried again
         except Diverged:

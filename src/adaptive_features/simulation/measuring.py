@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +21,17 @@ from adaptive_features.core.errors import UserError, brief
 from adaptive_features.core.probes import PROBES, probes
 from adaptive_features.core.problem import BLOWN_UP
 from adaptive_features.core.records import Numbers
-from adaptive_features.core.sampled_fem import nested_fits
+from adaptive_features.core.sampled_fem import MOST_LEAK, leak_share, nested_fits
 from adaptive_features.models.own.loop import LoopData
 from adaptive_features.models.own.numbers import own_numbers
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.predictions import as_logits, class_scores, risk, shaped
+from adaptive_features.simulation.predictions import (
+    as_logits,
+    class_scores,
+    looks_like_least_squares,
+    risk,
+    shaped,
+)
 
 _NO_NUMBERS = ("features", "predictions", "state", "stop")
 
@@ -40,6 +47,7 @@ class Measurement(NamedTuple):
     largest: float = 0  # of the predictions
     if_probability: Numbers | None = None  # the scores of one column in [0, 1], if it is no logit
     stops: bool = False
+    may_be_a_fit: bool = False  # of one column to the labels 0 and 1
 
 
 @contextmanager
@@ -47,6 +55,16 @@ def own_settings() -> Iterator[None]:
     """A loop may turn warnings and underflows into errors. That must not reach our measuring."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
+
+
+def require_one_reading(measured: Sequence[Measurement]) -> None:
+    """Call at the end of a run. Early on, logits may pass through any range."""
+    if measured[-1].may_be_a_fit and not all(each.if_probability for each in measured):
+        raise UserError(
+            "the one column of `predictions` leaves [0, 1], as a logit does, but lies near 0 and 1 "
+            "in the two classes, as a fit to the labels does. Yield a column for each class: 0 "
+            "and z for a logit z, or 1 − p and p for a fit p that is clipped to [0, 1]"
+        )
 
 
 def settled(measured: Sequence[Measurement]) -> list[Numbers]:
@@ -138,10 +156,13 @@ class Measurer:
         if logits.shape == predictions.shape:
             return Measurement(scores, np.abs(best).max())
         largest = np.abs(predictions[np.isfinite(predictions)]).max(initial=0)
+        may_be_a_fit = looks_like_least_squares(predictions[:, 0], self.labels)
         if not 0 <= predictions.min() <= predictions.max() <= 1:
-            return Measurement(scores, largest)
+            return Measurement(scores, largest, may_be_a_fit=may_be_a_fit)
         both = as_logits(np.column_stack([1 - predictions, predictions]))
-        return Measurement(scores, largest, class_scores(both, self.labels))
+        return Measurement(
+            scores, largest, class_scores(both, self.labels), may_be_a_fit=may_be_a_fit
+        )
 
     def _of_features(self, given: Any, what: str) -> dict[str, Array]:
         features = without_unit_axes(as_array(given))
@@ -158,6 +179,11 @@ class Measurer:
         )
         sample = features, self.truth, precision
         spectrum = nested_fits(*sample, intercept=intercept, groups=self.groups).spectrum
+        if not intercept and self.groups is None:  # under an input law
+            is_blurred = (
+                leak_share(spectrum, self.count, self.model.noise_level(self.cell.n)) > MOST_LEAK
+            )
+            spectrum = replace(spectrum, is_blurred=is_blurred)
         found = self.cell.fem_variables(self.cell.error_of(spectrum), lambda: spectrum)
         if "probes" in self.cell.save:
             if not intercept:

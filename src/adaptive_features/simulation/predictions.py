@@ -39,6 +39,17 @@ def as_logits(predictions: Array) -> Array:
     return predictions
 
 
+def looks_like_least_squares(column: Array, classes: Array) -> bool:
+    """Whether a column may be a fit to the labels 0 and 1, and no logit."""
+    if classes.min() == classes.max() or not np.isfinite(column).all():
+        return False
+    of_first, of_second = (column[classes == each].mean() for each in (0, 1))
+    as_fit, as_logit = (
+        abs(p.mean() - classes.mean()) for p in (column, scipy.special.expit(column))
+    )
+    return bool(-0.25 < of_first < of_second < 1.25 and as_fit < max(as_logit, 0.05))
+
+
 def class_scores(logits: Array, classes: Array) -> Numbers:
     truth, logarithms = np.eye(logits.shape[1])[classes], scipy.special.log_softmax(logits, axis=1)
     # Classes whose logits tie share the credit, so that their order does not matter.

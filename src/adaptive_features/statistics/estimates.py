@@ -73,6 +73,8 @@ def from_replicates(value: Any, replicates: Array, runs: int) -> Estimate:
             _widened(value, replicates, runs),
             np.exp(_widened(np.log(value), np.log(replicates), runs)),
         )
+    if runs < MIN_RUNS:  # so few runs may all be positive by chance
+        logarithmic = np.array([np.fmin(logarithmic, plain)[0], np.fmax(logarithmic, plain)[1]])
     low, high = np.where(positive, logarithmic, plain)
     return Estimate(value, low, high, runs >= MIN_RUNS)
 
@@ -182,7 +184,14 @@ def mean(values: Array) -> Estimate:
         down = np.maximum(np.quantile(scores, 0.975, axis=-1), student)
         up = np.maximum(-np.quantile(scores, 0.025, axis=-1), student)
         centre = np.where(np.isfinite(centre), centre, np.nan)[()]
-    return Estimate(centre, centre - down * spread, centre + up * spread, runs >= MIN_RUNS)
+        high = centre + up * spread
+        if runs < MIN_RUNS:  # so few positive runs may have missed a long tail
+            is_positive = np.all(values > 0, axis=-1)
+            on_logarithms = centre * np.exp(
+                student * spread / np.where(is_positive, centre, np.inf)
+            )
+            high = np.maximum(high, on_logarithms)
+    return Estimate(centre, centre - down * spread, high, runs >= MIN_RUNS)
 
 
 def with_deviation(value: Array, deviation: Array | float) -> Estimate:
@@ -200,7 +209,8 @@ def median(values: Array) -> Estimate:
         return mean(values)
     outside = int(np.sum(scipy.special.bdtr(np.arange(1, runs), runs, 0.5) <= 0.025))
     ordered, middle = np.sort(values, axis=-1), np.median(values, axis=-1)
-    low, high = (np.where(np.isnan(middle), np.nan, ordered[..., i]) for i in (outside, ~outside))
+    is_open = np.isnan(middle) | (runs < 5)  # the range of four runs covers in 87.5% of trials
+    low, high = (np.where(is_open, np.nan, ordered[..., i]) for i in (outside, ~outside))
     return Estimate(middle, low, high, runs >= MIN_RUNS)
 
 

@@ -78,7 +78,8 @@ def _attributes_of(cell: Cell, name: str, fingerprint: str) -> dict[str, Any]:
         "tolerance": cell.tolerance,
         "coupled": int(cell.coupled),
         "training": json.dumps(training),
-        "random_truth": int(cell.model.random_truth),
+        "random_truth": int(cell.model.has_teacher()),
+        "random_reference": int(cell.model.records_own_numbers and cell.model.has_data()),
         "euclidean": int(type(cell.model).inner_products is Model.inner_products),
         "code_fingerprint": fingerprint,
         "library_versions": json.dumps(library_versions()),
@@ -145,6 +146,8 @@ def write_trajectory(
     notes |= {"versions": json.loads(block.attributes["library_versions"]), "runs": for_seal(ended)}
     with store.writing(name, **notes) as file, netCDF4.Dataset(file, "w") as written:
         written.setncatts(block.attributes)
+        if not any("step" in dims for dims, _, _ in block.variables.values()):
+            written.coordinates = "time"  # all runs failed at once, so no variable names it
         for axis, size in _sizes(every).items():
             written.createDimension(axis, size)
         for key, (dims, values, attributes) in every.items():

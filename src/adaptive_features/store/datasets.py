@@ -18,7 +18,14 @@ from adaptive_features.store.blocks import SEED, TIME, Block
 from adaptive_features.training import dimension
 
 _FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
-_SHARED_ATTRIBUTES = ("model", "root_seed", "replicate", "random_truth", "euclidean")
+_SHARED_ATTRIBUTES = (
+    "model",
+    "root_seed",
+    "replicate",
+    "random_truth",
+    "random_reference",
+    "euclidean",
+)
 Axes = Mapping[str, Sequence[Any]]
 
 

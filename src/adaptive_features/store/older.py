@@ -29,4 +29,5 @@ def _renamed(place: Json) -> Json:
 
 def upgraded_attributes(attributes: Json) -> Json:
     """A trajectory file's attributes, as today's release would write them."""
-    return {"coupled": 0, "training": '{"method": "flow"}'} | attributes
+    # Their `random_truth` also stands for each seed's own reference.
+    return {"random_reference": 0, "coupled": 0, "training": '{"method": "flow"}'} | attributes

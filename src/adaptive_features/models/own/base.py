@@ -27,7 +27,6 @@ class Examples(NamedTuple):
 class OwnModel(Model):
     has_classes: ClassVar[bool] = False
     records_own_numbers: ClassVar[bool] = True
-    random_truth: ClassVar[bool] = True  # each seed has its own reference
 
     N: int | None = Field(
         None,

@@ -15,8 +15,6 @@ from adaptive_features.models.own.base import Examples, OwnModel
 from adaptive_features.models.own.generators import alike_in_every_job
 from adaptive_features.models.own.parameters_read import parameters_read
 
-_NOTABLE_COPIES = 0.05  # of all rows
-
 
 class DataSet(NamedTuple):
     x: Array
@@ -136,8 +134,9 @@ def _given_groups(names: Any, is_test: Array) -> Array:
 
 
 def _groups_of_copies(x: Array, y: Array) -> Array:
-    groups = grouping.copies_among(grouping.identical_rows(x, y))
-    if (copies := len(y) - groups.max() - 1) > _NOTABLE_COPIES * len(y):
+    grouping.require_few_frequent_rows(identical := grouping.identical_rows(x, y))
+    groups = grouping.copies_among(identical)
+    if (copies := len(y) - groups.max() - 1) > grouping.NOTABLE_SHARE * len(y):
         warnings.warn(
             f"{copies} of the {len(y)} rows of `dataset` repeat another, and are taken for copies, "
             "which a split keeps on one side. Define `groups` to say which rows belong together, "

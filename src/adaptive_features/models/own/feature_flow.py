@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,16 @@ from adaptive_features.core.eigenfunctions import precision_of
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.problem import Problem, Solution, Traceable, resolution
 from adaptive_features.core.records import gathered
-from adaptive_features.core.sampled_fem import exact_spectrum, nested_fits
+from adaptive_features.core.sampled_fem import (
+    MOST_LEAK,
+    GrowingSample,
+    exact_spectrum,
+    leak_share,
+    nested_fits,
+)
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own.base import Examples
-from adaptive_features.models.own.input_law import call, shared_inputs
+from adaptive_features.models.own.input_law import call, reference, shared_inputs
 from adaptive_features.models.own.numbers import own_numbers
 from adaptive_features.training.flow.integrator import integrate
 from adaptive_features.training.flow.jumps import has_jump
@@ -24,6 +31,8 @@ DENSE_JACOBIAN_LIMIT = 400  # parameters
 # zigzags across it, in steps that are proportional to its tolerance.
 KINKED_TOLERANCE = 1e-2
 _KINKED_GRADIENTS = 1000  # more for each unit of time, up to t = 3,000
+# FEM under an input law takes at most this many times N inputs, and this many values of features.
+MOST_REFERENCES, _MOST_ENTRIES = 64, 2**24
 
 
 class Compiled(NamedTuple):
@@ -57,6 +66,7 @@ class FeatureMapFlow(Problem):
         (self.reference, self.truth, self.groups), self.streams = data.reference, data.streams
         self.shape, self.size = (width, *self.truth.shape[1:]), width * self.truth[0].size
         self.start = np.append(np.zeros(self.size), [] if model.frozen else initial[0])
+        self._latest: tuple[Any, Any] = None, None  # states, and their spectrum
 
     @property
     def samples(self) -> int:  # type: ignore[override]
@@ -133,17 +143,49 @@ class FeatureMapFlow(Problem):
         return np.where(sizes > 0, sizes, np.min(beta[beta > 0], initial=1))
 
     def spectrum(self, states: Array) -> Spectrum:
-        each = (
-            self.features(s, self.reference) for s in (states[:1] if self.model.frozen else states)
-        )
-        # Features that are not finite also spoil the risk, which marks the run as failed.
-        return Spectrum.stack([self._spectrum(np.nan_to_num(f, posinf=0, neginf=0)) for f in each])
+        if self._latest[0] is not states:  # `frozen_risk` asks again
+            moving = states[:1] if self.model.frozen else states
+            is_law = not self.model.has_dataset()
+            each = self._of_the_law(moving) if is_law else list(map(self._of_the_data_set, moving))
+            self._latest = states, Spectrum.stack(each)
+        return self._latest[1]
 
-    def _spectrum(self, features: Array) -> Spectrum:
-        if not self.model.has_dataset():  # then the reference is the law that the run trains on
-            return exact_spectrum(features, self.truth)
+    def _finite_features(self, state: Array, x: Array) -> Array:
+        # Features that are not finite also spoil the risk, which marks the run as failed.
+        features = self.features(state, x)
+        return (
+            features if np.isfinite(features.sum()) else np.nan_to_num(features, posinf=0, neginf=0)
+        )
+
+    def _of_the_data_set(self, state: Array) -> Spectrum:
+        features = self._finite_features(state, self.reference)
         options = {"intercept": self.model.derives_noise, "groups": self.groups}
         return nested_fits(features, self.truth, precision_of(features), **options).spectrum
+
+    def _of_the_law(self, states: Array) -> list[Spectrum]:
+        """On the reference. At a time when its inputs are too few, their number keeps doubling."""
+        count, eps2 = len(self.truth), self.model.noise_level(self.streams.n)
+        most = max(min(MOST_REFERENCES, _MOST_ENTRIES // (count * self.shape[0])), 1)
+        found, doubtful = [], {}
+        for step, state in enumerate(states):
+            features = self._finite_features(state, self.reference)
+            found.append(exact_spectrum(features, self.truth))
+            if leak_share(found[step], count, eps2) > MOST_LEAK:
+                doubtful[step] = GrowingSample(features, self.truth) if most > 1 else None
+        for batch in range(1, max(most, 2)):
+            if not doubtful:
+                break
+            with self.compiled.jax.enable_x64():
+                more = reference(self.model, self.streams, count, self.teacher, str(batch))
+            if np.array_equal(more.x, self.reference):  # a grid, which is the law itself
+                return found
+            for step, sample in [(step, sample) for step, sample in doubtful.items() if sample]:
+                sample.add(self._finite_features(states[step], more.x), more.y)
+                if batch + 1 == most or (batch + 1).bit_count() == 1:
+                    found[step] = sample.spectrum()
+                    if leak_share(found[step], sample.rows, eps2) <= MOST_LEAK:
+                        del doubtful[step]
+        return [replace(each, is_blurred=step in doubtful) for step, each in enumerate(found)]
 
     def _predictions(self, states: Array, x: Array) -> Array:
         values = [self.features(state, x) @ self._beta(state) for state in states]

@@ -48,13 +48,14 @@ def least_reference(loss: str, n: int) -> int:
     return max(REFERENCE, 4 * (min(n, MOST_COMPARED) if loss == "population" else n))
 
 
-def reference(model: OwnModel, streams: Streams, count: int, teacher: Any) -> Examples:
+def reference(model: OwnModel, streams: Streams, count: int, teacher: Any, *batch: str) -> Examples:
     """A seed's held-out inputs and their targets, which are the same at every n and loss.
 
-    With one reference for all seeds, their spread would leave out the error of the reference.
+    With one reference for all seeds, their spread would leave out the error of the reference. A
+    `batch` names further inputs.
     """
-    with seeded(streams.reference("global generators"), model):
-        return draw(model, streams.reference(), count, teacher)
+    with seeded(streams.reference("global generators", *batch), model):
+        return draw(model, streams.reference(*batch), count, teacher)
 
 
 def shared_inputs(model: OwnModel, streams: Streams, count: int, teacher: Any) -> Examples:

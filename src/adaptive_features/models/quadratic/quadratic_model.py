@@ -22,7 +22,7 @@ class Quadratic(Model):
 
     tolerance: ClassVar[float] = 3e-5
     has_factor: ClassVar[bool] = True
-    random_truth: ClassVar[bool] = True
+
     variables: ClassVar[dict[str, Quantity]] = by_name(
         Quantity("training_loss", "the loss that is being minimised"),
         Quantity("teacher_variance", "Var f*", dims=()),
@@ -54,6 +54,10 @@ class Quadratic(Model):
         if self.r > min(self.d, self.neurons):
             raise ValueError(f"r={self.r} exceeds min(d, m) = {min(self.d, self.neurons)}")
         return self
+
+    @classmethod
+    def has_teacher(cls) -> bool:
+        return True
 
     @property
     def neurons(self) -> int:

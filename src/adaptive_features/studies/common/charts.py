@@ -15,7 +15,7 @@ from adaptive_features.core.quantities import RECORDED
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.studies.common.estimators import over_seeds
-from adaptive_features.studies.common.findings import Findings
+from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import Label, equation, is_number, join, value_text
 from adaptive_features.studies.common.runs import IS_BOUND, RUN, counted, dimensions, final, parts
 from adaptive_features.studies.study import Experiments, Outline
@@ -172,6 +172,20 @@ def estimate_recorded(
     if (is_gap.any(axis=-1) & is_recorded).any():
         findings.remarks.append(f"Where {name} is NaN in some runs, it has no estimate.")
     return over_seeds(partial(_estimate, statistic, band), values), is_recorded
+
+
+def mark_stops(panel: Panel, piece: xr.Dataset, x: str, heights: Estimate, colour: str) -> None:
+    """Mark a curve along training where its first run stops, since later points repeat that run."""
+    if "step" not in piece.dims or piece[x].dims != ("step",):
+        return
+    has_stopped = (piece.time.variable > piece.stop_time.variable) & (piece.status.variable == "ok")
+    is_repeated = has_stopped.any([axis for axis in has_stopped.dims if axis != "step"]).values
+    if is_repeated.any() and (step := int(is_repeated.argmax())):
+        place = piece[x].values[step - 1], heights.value.values[step - 1]
+        panel.add(*place, colour, "the first run stops", mark="stop")
+        panel.findings.remarks.append(
+            "A run that has stopped counts with its last numbers from then on."
+        )
 
 
 def _estimate(statistic: str, band: str, runs: Array) -> Estimate:

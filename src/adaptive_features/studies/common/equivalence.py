@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.questions.comparison import compare_steps
+from adaptive_features.questions.comparison import Pairing, compare_steps
 from adaptive_features.statistics.energy import EnergyPath, Resampled, distance_to_zero
 from adaptive_features.statistics.estimates import Estimate, from_replicates
 from adaptive_features.studies.common.runs import coefficient_steps, counted, each, model_of
@@ -41,13 +41,11 @@ def compare_cells(
     first: xr.Dataset, second: xr.Dataset, on: str, permutations: int = 0
 ) -> EnergyPath:
     """Each n has its own resamples."""
-    is_coupled = first.attrs["coupled"] or second.attrs["coupled"]
     return compare_steps(
         zip(steps_of(first, on), steps_of(second, on), strict=True),
         (np.flatnonzero(counted(first)), np.flatnonzero(counted(second))),
         model_of(first).inner_products if on == "coefficients" else None,
-        paired=bool(is_coupled and first.attrs["replicate"] == second.attrs["replicate"]),
-        shared_truths=bool(first.attrs["random_truth"]),
+        Pairing.of(first, second),
         permutations=permutations,
         stream=first.n.item(),
     )

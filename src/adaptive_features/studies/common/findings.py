@@ -24,7 +24,9 @@ from adaptive_features.studies.common.runs import IS_BOUND, RUN, TRAINED_BY, set
 
 Row = dict[str, Any]
 _NO_SETTING = ("status", "stuck", "seed", "step", "time", "time_ratio", RUN, TRAINED_BY, IS_BOUND)
-_BOUNDS = "Where FEM is only an upper bound, the reference has too few rows to judge all features."
+_BOUNDS = (
+    "Where FEM is only an upper bound, the reference has too few rows to resolve the features."
+)
 
 
 class Findings:

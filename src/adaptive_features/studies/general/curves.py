@@ -17,6 +17,7 @@ from adaptive_features.studies.common.charts import (
     check_mathematics,
     check_names,
     estimate_recorded,
+    mark_stops,
 )
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import is_number, join
@@ -123,6 +124,8 @@ def analyse(
                 shown=shown,
                 **further,
             )
+            if is_a_curve:
+                mark_stops(drawn, piece, x, heights, curve.colour)
         for name, formula in theory.items():
             if (curve.panel, curve.colour, name) not in drawn_theories:  # once for all losses
                 drawn_theories.add((curve.panel, curve.colour, name))
@@ -130,7 +133,7 @@ def analyse(
     if statistic == "median":
         findings.remarks.append("Medians over the runs.")
         if band == "interval" and any(runs.sizes["seed"] < 6 for runs in experiments.values()):
-            findings.remarks.append("The range of fewer than 6 runs covers less than 95%.")
+            findings.remarks.append("The range of 5 runs covers 94%, and fewer have no interval.")
     findings.remarks += chart.remarks
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 from adaptive_features.core.probes import PROBES
 from adaptive_features.core.quantities import RECORDED
 from adaptive_features.studies.common import equivalence
-from adaptive_features.studies.common.charts import estimate_recorded
+from adaptive_features.studies.common.charts import estimate_recorded, mark_stops
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import (
@@ -104,6 +104,7 @@ def _add_path(findings: Findings, cell: xr.Dataset, name: str, *, by_n: bool) ->
     found, shown = estimate_recorded(findings, cell, name)
     panel = findings.panel(heading, x_name, name)
     panel.add(cell[x_name], found, colour, loss_label(cell), shown=shown)
+    mark_stops(panel, cell, x_name, found, colour)
 
 
 def _add_final_value(findings: Findings, cell: xr.Dataset, name: str) -> None:

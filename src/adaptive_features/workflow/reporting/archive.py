@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+import stat
 import sys
 import tempfile
 import zipfile
@@ -19,10 +21,11 @@ from adaptive_features.workflow.planning.work import Work
 from adaptive_features.workflow.reporting.inventory import reasons
 from adaptive_features.workflow.reporting.publish import is_published
 from adaptive_features.workflow.reporting.versions import pinned
-from adaptive_features.workflow.tracking.fingerprints import files_within
-from adaptive_features.workflow.tracking.named import Named, Project
+from adaptive_features.workflow.tracking.fingerprints import entries_within, files_within
+from adaptive_features.workflow.tracking.named import Named, Project, spellings, texts_in
 
 MOST_SOURCE_BYTES = 100e6  # of all packed sources together
+_PLAIN_FILE = stat.S_IFREG | 0o644
 _MOST_LISTED = 20  # files of one source. More get one checksum together
 
 
@@ -48,19 +51,39 @@ class Archive:
 
         code = {Path(file) for project in self.projects for file in project.code}
         code = {f for f in code if not any(map(f.is_relative_to, self.other_sources.values()))}
-        self.parts = {
-            "code": code,
-            "files that the code names": {Path(f) for each in self.named for f in each.copied},
-            "sources": {f for path in self.packed_sources.values() for f in files_within(path)},
-            "style": {
-                f
-                for f in [self.folder / str(work.plan.configuration.style.matplotlib)]
-                if f.is_file()
-            },
+        self.code = code
+        self.links = dict(self._linked_code())
+        sheet = self.folder / str(work.plan.configuration.style.matplotlib)
+        data = {Path(file) for each in self.named for file in each.copied} - code
+        data |= {
+            entry for path in self.packed_sources.values() for entry in entries_within(path)
+        } - code
+        originals = {
+            Path(os.path.normpath(f)) for f in (*code, *data, *filter(Path.is_file, [sheet]))
         }
-        originals = {Path(os.path.normpath(f)) for files in self.parts.values() for f in files}
-        self.root = Path(os.path.commonpath([self.folder, *originals]))
-        self.originals = sorted(originals)
+        tops = (folder for project in self.projects for folder in project.top_folders)
+        self.root = Path(os.path.commonpath([self.folder, *tops, *originals, *self.links]))
+        # A hidden file may hold keys, and a link may lead to data that are not the author's to
+        # give.
+        hidden = {file for file in originals if self._is_hidden(file)}
+        linked = {file for file in data if file.resolve() not in originals - hidden}
+        self.left_out = sorted(hidden | linked)
+        self.originals = sorted(originals - hidden - linked)
+        is_taken = (
+            usual := self.folder / "config.yaml"
+        ) in originals and usual.read_bytes() != work.plan.text
+        self.configuration = work.plan.file.name if is_taken and work.plan.file else usual.name
+
+    def _linked_code(self) -> Iterator[tuple[Path, Path]]:
+        """The names in the configuration that lead to a file of code elsewhere."""
+        for text in texts_in([self.work.plan.configuration.model_dump()]):
+            named = Path(os.path.normpath(self.folder / re.sub(r"(?<=\.py):\w+$", "", text)))
+            if named.suffix == ".py" and named.resolve() in self.code and named not in self.code:
+                yield named, named.resolve()
+
+    def _is_hidden(self, file: Path) -> bool:
+        parts = Path(os.path.relpath(file, self.folder)).parts
+        return any(part.startswith(".") and part != ".." for part in parts)
 
     def _refuse_absolute_inputs(self) -> None:
         settings = self.work.plan.configuration.experiments.values()
@@ -108,30 +131,49 @@ class Archive:
         )
         # A copy's configuration may hold experiments that have since been taken out.
         for file in (each for each in stored if each.suffix not in (".yaml", ".yml")):
-            yield file.relative_to(store.root).as_posix(), file.read_bytes()
+            if "/." not in (name := file.relative_to(store.root).as_posix()):
+                yield name, file.read_bytes()
         for name in index.published:
             yield name, (store.root / name).read_bytes()
         with tempfile.TemporaryDirectory() as folder:
             write_index(Path(folder), replace(index, experiments=index.current, earlier=[]))
             yield "index.json", Path(folder, "index.json").read_bytes()
 
-    def _members(self) -> Iterator[tuple[str, bytes]]:
+    def _members(self) -> Iterator[tuple[str, bytes, int]]:
+        """Each name, with its content and its mode."""
         libraries = {name for project in self.projects for name in project.libraries}
+        configuration = self._place(self.folder / self.configuration)
         written = {
-            self._place(self.folder / "config.yaml"): self.work.plan.text,
             "README.md": self._readme().encode(),
             "requirements.txt": pinned(libraries).encode(),
         }
-        for file in self.originals:
-            if (place := self._place(file)) in written and place.endswith("config.yaml"):
-                continue
+        typed = [self.work.plan.text]
+        for file in (each for each in self.originals if self._place(each) != configuration):
             # The user's file of this name is part of a key, so ours gets another name.
-            if place in written:
+            if (place := self._place(file)) in written:
                 written[f"ARCHIVE-{place}"] = written.pop(place)
-            yield place, file.read_bytes()
-        yield from written.items()
+            content = b"" if file.is_dir() else file.read_bytes()
+            typed += [content] if file in self.code else []
+            yield place + "/" * file.is_dir(), content, file.stat().st_mode
+        for link, file in self.links.items():
+            yield (
+                self._place(link),
+                os.fsencode(os.path.relpath(file, link.parent)),
+                stat.S_IFLNK | 0o777,
+            )
+        for name, content in (written | {configuration: self.work.plan.text}).items():
+            yield name, content, _PLAIN_FILE
+        # Errors and warnings are stored without these values, but a user's code may record one.
+        named = {name for each in self.named for name in each.variables.keys() - each.locations}
+        forms = {form.encode(): name for name in named for form in spellings(os.environ[name])}
+        secrets = {form: name for form, name in forms.items() if not any(form in t for t in typed)}
         for name, content in self._results():
-            yield self._place(self.folder / "results" / name), content
+            for variable in (secrets[form] for form in secrets if form in content):
+                raise UserError(
+                    f"results/{name} holds the value of the variable {variable}. If that is no "
+                    "secret, write it in the configuration, such as in `about`"
+                )
+            yield self._place(self.folder / "results" / name), content, _PLAIN_FILE
 
     def write(self, file: Path) -> list[str]:
         """Returns what it has packed, for the user to read."""
@@ -141,10 +183,10 @@ class Archive:
         with file.open("xb") as opened:
             try:
                 with zipfile.ZipFile(opened, "w") as packed:
-                    for name, content in self._members():
+                    for name, content, mode in self._members():
                         _refuse_private(name, content, private)
                         member = zipfile.ZipInfo(name)
-                        member.external_attr = 0o644 << 16
+                        member.external_attr = mode << 16
                         packed.writestr(member, content, zipfile.ZIP_DEFLATED)
                         names.append(name)
             except BaseException:
@@ -152,21 +194,25 @@ class Archive:
                 raise
         results = self._place(self.folder / "results")
         own = [name for name in names if not name.startswith(f"{results}/")]
-        left_out = [f"Left out, and named in its README: {name}" for name in self.other_sources]
+        others = [*self.other_sources, *map(self._place, self.left_out[:_MOST_LISTED])]
+        left_out = [f"Left out, and named in its README: {name}" for name in others]
         return [*own, f"{results}/ ({len(names) - len(own)} files)", *left_out]
 
     def _readme(self) -> str:
         here, configuration = self._place(self.folder), self.work.plan.configuration
         entries = (Path(each).absolute() for each in sys.path if not is_installed(each))
-        folders = {e for e in entries for f in self.parts["code"] if f.is_relative_to(e)}
+        folders = {e for e in entries for f in self.code if f.is_relative_to(e)}
         path = [os.path.relpath(e, self.folder) for e in folders if e.is_relative_to(self.root)]
         path = sorted(set(path) - {"."})
+        run = "afp run" + f" --config {shlex.quote(self.configuration)}" * (
+            self.configuration != "config.yaml"
+        )
         commands = [
             "pip install -r requirements.txt",
             *([f"cd {shlex.quote(here)}"] if here != "." else []),
             *([f"export PYTHONPATH={shlex.quote(os.pathsep.join(path))}"] if path else []),
-            "afp run            # finds everything up to date",
-            "afp run --force    # computes it all again",
+            f"{run}            # finds everything up to date",
+            f"{run} --force    # computes it all again",
         ]
         report = self._place(self.folder / "results/report.html")
         lines = ["# Results, and how to make them again", "", configuration.about, ""]
@@ -184,6 +230,13 @@ class Archive:
             ]
             lines += ["the configuration's folder. The checksums are SHA-256.", ""]
             lines += [line for each in self.other_sources.items() for line in _checksums(*each)]
+        if files := [file for file in self.left_out if file.is_file()]:
+            lines += [
+                "",
+                "These files are hidden, or lie behind a link, and are not in this archive. Ask",
+            ]
+            lines += ["its authors for them. The checksums are SHA-256.", ""]
+            lines += _listed({self._place(file): checksum(file) for file in files}, "such files")
         if self.work.raised:
             lines += ["", "Some runs ended in an error, so `afp run` tries those again."]
         return "\n".join(lines).replace("\n\n\n\n", "\n\n") + "\n"
@@ -203,10 +256,14 @@ def _checksums(name: str, path: Path) -> list[str]:
     files = {
         key if key.startswith(name.rstrip("/")) else f"{name}: {key}": files[key] for key in files
     }
+    return _listed(files, f"in `{name}`")
+
+
+def _listed(files: dict[str, str], others: str) -> list[str]:
     if len(files) <= _MOST_LISTED:
         return [f"- `{key}`: {sha256}" for key, sha256 in files.items()]
     first = [f"- `{key}`: {files[key]}" for key in list(files)[:_MOST_LISTED]]
-    return [*first, f"- and {len(files) - _MOST_LISTED:,} more in `{name}`: {digest(files)}"]
+    return [*first, f"- and {len(files) - _MOST_LISTED:,} more {others}: {digest(files)}"]
 
 
 def _refuse_private(name: str, content: bytes, folders: set[Path]) -> None:

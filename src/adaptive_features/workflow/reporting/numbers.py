@@ -5,7 +5,9 @@ import io
 import json
 import math
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from adaptive_features.store.files import Store, checksum
@@ -42,22 +44,39 @@ class Number(NamedTuple):
             return ["unknown"] * 3
         size, width = abs(self.value), self.high - self.low
         if not 1e-9 * size < width < math.inf:  # then four digits of the value
-            return [f"{each:.4g}".replace("nan", "unknown") for each in self[1:]]
+            return [f"{each:z.4g}".replace("nan", "unknown") for each in self[1:]]
         last = math.floor(math.log10(float(f"{width:.2g}"))) - 1
         power = math.floor(math.log10(max(size, width)))
         power = 0 if -4 < power < 6 else power
-        digits = (round(each / 10**power, power - last) + 0 for each in self[1:])
-        return [f"{d:.{max(power - last, 0)}f}" + (f"e{power}" if power else "") for d in digits]
+        digits = (round(each / 10**power, power - last) for each in self[1:])
+        return [f"{d:z.{max(power - last, 0)}f}" + (f"e{power}" if power else "") for d in digits]
 
 
 def read_numbers(store: Store, tables: Mapping[str, str]) -> list[Number]:
     """`tables` holds each number's cached JSON file."""
-    return [
-        # Neither LaTeX nor a spreadsheet gives these characters a meaning.
-        Number("/".join([name, *(re.sub(r"[^\w =.,+-]", "-", each) for each in place)]), *values)
+    entries = [
+        (name, place, values)
         for name, table in tables.items()
         for place, *values in json.loads(store.verified(table).read_bytes())
     ]
+    names = [_name(name, place, lambda _: "-") for name, place, _ in entries]
+    uses, seen, found = Counter(names), Counter[str](), []
+    for short, (name, place, values) in zip(names, entries, strict=True):
+        spelt = short if uses[short] == 1 else _name(name, place, _spelt_out)
+        seen[spelt] += 1
+        found.append(Number(spelt if seen[spelt] == 1 else f"{spelt}/{seen[spelt]}", *values))
+    return found
+
+
+def _name(number: str, place: list[str], replacement: Callable[[re.Match[str]], str]) -> str:
+    """Neither LaTeX nor a spreadsheet gives these characters a meaning. LaTeX joins two spaces."""
+    parts = [number, *(re.sub(r"[^\w =.,+-]", replacement, each) for each in place)]
+    return re.sub(" +", " ", "/".join(parts))
+
+
+def _spelt_out(character: re.Match[str]) -> str:
+    name = unicodedata.name(character[0], str(ord(character[0]))).removesuffix(" SIGN")
+    return f"-{name.lower().replace(' ', '-')}-"
 
 
 def withdraw(store: Store) -> None:
@@ -72,7 +91,7 @@ def withdraw(store: Store) -> None:
 
 def numbers_csv(numbers: list[Number]) -> str:
     text = io.StringIO()
-    rows = ([as_text_cell(name), *(f"{each:.7g}" for each in values)] for name, *values in numbers)
+    rows = ([as_text_cell(name), *(f"{each:z.7g}" for each in values)] for name, *values in numbers)
     csv.writer(text, lineterminator="\n").writerows([Number._fields, *rows])
     return text.getvalue()
 

@@ -20,7 +20,7 @@ MAX_ROWS = 3000  # of one table in the page
 
 
 def measurement(claim: Json, keys: tuple[str, ...] = ("measured", "low", "high")) -> str:
-    value, low, high = (f"{claim[key]:.3g}" for key in keys)
+    value, low, high = (f"{claim[key]:z.3g}" for key in keys)
     return "undefined" if "nan" in (value, low, high) else f"{value} [{low}, {high}]"
 
 

@@ -141,11 +141,10 @@ class Child:
         """The block comes after the run is saved, and before its folder is left."""
         progress = SavedProgress(self.attempt, session, seed, self.scratch / MEASURED)
         goes_on = bool(progress.paused)
-        with self.attempt.working_in(session, f"seed{seed}", goes_on=goes_on) as folder:
+        with self.attempt.working_in(session, f"seed{seed}", goes_on=goes_on):
             record = own_run(cell(), seed, progress)
             if progress.has_raised:
-                reason = folder.without_absolute_paths(record["stop_reason"].item())
-                record["stop_reason"] = np.array(reason)
+                record["stop_reason"] = np.array(session.for_others(record["stop_reason"].item()))
             session.settle_misses()
             compiling = compile_caches.UNCACHED_SECONDS
             slowest = max(compiling, key=compiling.__getitem__, default="")

@@ -120,6 +120,11 @@ class Guard:
                 "the configuration's folder: each run has its own, which is kept under files/"
             )
 
+    def may_be_secret(self, variable: str) -> bool:
+        """One that the code names, or has set itself, as from a .env file."""
+        is_users = self.is_named(variable) or variable not in _AT_THE_START
+        return bool(is_users) and not OF_THE_MACHINE.fullmatch(variable)
+
     def on_variable(self, name: str) -> None:
         if self.is_named(name) or OF_THE_MACHINE.fullmatch(name):
             return

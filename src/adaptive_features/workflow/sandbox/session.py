@@ -24,6 +24,7 @@ from adaptive_features.workflow.sandbox.folder import RunFolder, Tree
 from adaptive_features.workflow.sandbox.guard import Guard
 from adaptive_features.workflow.tracking.libraries import version_of
 from adaptive_features.workflow.tracking.missed import BESIDE_CODE, Missed
+from adaptive_features.workflow.tracking.named import without_values
 
 _MOST_WARNINGS = 20  # distinct ones, since each may hold another number
 
@@ -103,9 +104,15 @@ class Session:
             text = str(message).strip().partition("\n")[0]
             if not is_installed(file):
                 text = f"{file}, line {line}: {text}"
-            text = self.guard.folders[0].without_absolute_paths(text)
+            text = self.for_others(text)
         if text not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
             self.warnings.append(text)
+
+    def for_others(self, text: str) -> str:
+        """An error's or a warning's text as a result keeps it: with no path, and no secret."""
+        with hooks.unguarded():
+            named = {k: v for k, v in os.environ.items() if self.guard.may_be_secret(k)}
+        return without_values(self.guard.folders[-1].without_absolute_paths(text), named)
 
     def require_no_misses(self) -> None:
         if self.guard.wanted:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import is_of_the_system
@@ -14,6 +15,7 @@ from adaptive_features.workflow.tracking.fingerprints import PlannedFile, planne
 
 LARGE_FILE = 20e6  # bytes. Each run gets a copy of a named file, so a larger one must be a source
 _STORED_AS_FOLDERS = (".parquet", ".zarr", ".lmdb", ".arrow")
+_SHORTEST_SECRET = 6  # characters
 _DEPTH = 2  # of folders named one by one, as in HERE / "data" / "raw" / "x.h5"
 # These say where a job runs. SLURM sets them, or the shell, or we do.
 OF_THE_MACHINE = re.compile(
@@ -70,6 +72,25 @@ def variables_named(texts: Iterable[str]) -> re.Pattern[str]:
     names = {name for text in texts for name in re.findall(r"^\w+$|(?<=\$)\w+|(?<=\$\{)\w+", text)}
     patterns = (name + (".*" if re.fullmatch(r"[A-Z]\w*_", name) else "") for name in sorted(names))
     return re.compile("|".join(patterns))
+
+
+def spellings(value: str) -> set[str]:
+    """How a variable's value may stand in a text. A short one is no secret, and a common word."""
+    forms = {
+        value,
+        quote(value, safe=""),
+        quote_plus(value),
+        repr(value)[1:-1],
+        *value.splitlines(),
+    }
+    return {form for form in forms if len(form) >= _SHORTEST_SECRET}
+
+
+def without_values(text: str, variables: Mapping[str, str]) -> str:
+    forms = {form: name for name, value in variables.items() for form in spellings(value)}
+    for form in sorted(forms, key=len, reverse=True):
+        text = text.replace(form, f"${forms[form]}")
+    return text
 
 
 def absolute(text: str) -> Path:
