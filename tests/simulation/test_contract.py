@@ -40,6 +40,8 @@ def test_every_model_is_covered():
 
 def with_flow(flow_class):
     class Broken(af.Fixed):
+        check_class = classmethod(lambda cls: None)  # it stands for a new built-in model
+
         def new_run(self, loss, n, streams):
             return flow_class(*self.observe(loss, n, streams))
 

@@ -181,7 +181,7 @@ def test_a_median_of_few_runs_says_that_its_bar_covers_less():
     def note(runs):
         return table(simulated(runs), y="score", statistic="median")["line"].iloc[-1]
 
-    assert "less than 95%" in note(5) and "less than 95%" not in note(6)
+    assert "covers 94%" in note(5) and "covers 94%" not in note(6)
 
 
 def test_a_lone_theory_has_the_colour_of_its_legend():

@@ -111,20 +111,22 @@ def test_editing_a_users_model_reruns_exactly_its_jobs(project):
 def test_models_in_several_folders_keep_their_own_helpers(project):
     source = (
         "from adaptive_features import Fixed\nclass Copy(Fixed):\n"
-        "    def noise_level(self, n):\n        import helper\n        return helper.EPS2\n"
+        "    J: int = 2\n"
+        "    def truth(self, j):\n        import helper\n        return helper.SIZE / j\n"
     )
     levels = {"top_1": 0.01, "top_2": 0.02, "method_1": 0.03, "method_2": 0.04}
-    for name, eps2 in levels.items():
+    for name, size in levels.items():
         (project.folder / name).mkdir()
         (project.folder / name / "copy_of.py").write_text(
             "import helper\n" * ("top" in name) + source
         )
-        (project.folder / name / "helper.py").write_text(f"EPS2 = {eps2}\n")
+        (project.folder / name / "helper.py").write_text(f"SIZE = {size}\n")
     experiments = {name: experiment(model=f"{name}/copy_of.py", n=50) for name in levels}
     project.configure(experiments, figures={"curves": {"experiments": list(levels)}}).afp("run")
-    for name, eps2 in levels.items():
-        expected = af.simulate(af.Fixed(eps2=eps2), loss="sequence", n=50, runs=1).fem[0, 0]
-        assert (af.load(project.results, name).fem.sel(step=0) == expected).all()
+    for name, size in levels.items():
+        assert af.load(project.results, name).risk.sel(step=0).values == pytest.approx(
+            1.25 * size**2
+        )
 
 
 def test_plain_snakemake_gives_the_same_bytes_and_shares_the_cache(project, tmp_path):

@@ -27,6 +27,9 @@ class Constant(LoopModel):
         label = beside.A + elsewhere.B + np.load("c.npy") + float(open("data/d" + ".txt").read())
         return np.ones((20, 1)), np.full(20, label)
 
+    def groups(self):
+        return range(20)
+
     def train(self, x, y, reference, rng, times):
         for t in times:
             yield {"features": reference, "predictions": np.zeros(8), "twice": 2 * t}

@@ -166,13 +166,13 @@ def test_a_job_that_takes_a_gpu_if_it_can_gets_one_in_a_partition_that_has_any(s
 
 
 def test_the_seeds_of_one_cell_use_every_node_and_none_is_packed_before_it_is_timed(slurm, project):
-    body = "note('begun', os.environ['SLURM_JOB_ID'], os.uname().nodename)\nwait_while('hold')"
+    body = "note('begun', os.environ['SLURM_JOB_ID'], os.uname().nodename)\nwait_while(f'hold-{5}')"
     project.write_loop(body).configure(
         {"a": {"model": "loop.py", "n": 5, "runs": 4}}, execution={"slurm_partition": "three"}
     )
-    (project.folder / "hold").touch()
+    (project.folder / "hold-5").touch()
     run = project.start("run", "--slurm", "--", *EAGER)
     wait_for(lambda: len({node for _, node in project.notes("begun")}) == 3)
-    (project.folder / "hold").unlink()
+    (project.folder / "hold-5").unlink()
     finishes(run)
     assert len({job for job, _ in project.notes("begun")}) == len(project.notes("begun")) == 4

@@ -1,10 +1,5 @@
 # Li and Lin's two closing questions, for four small architectures. It needs JAX.
 # All that it uses is in the folder architectures/, and is code that any user could write.
-#
-# The rules. Each is judged by a 95% interval, and is undecided where that does not settle it.
-# 1. Training helps if both ratios of `learning` are below 1.
-# 2. The losses agree if, at the largest n, `ratio` lies between 1/1.2 and 1/0.8 and `rival` does not.
-# 3. FEM picks the architecture if `trained` is at least 0.9, and `difference` is above 0.
 
 seed: 20270101 # the rules and the settings were chosen at the seed 0
 
@@ -58,12 +53,29 @@ figures:
   architectures_contest: {kind: architectures/figures.py:contest, experiments: [contest]}
 
 numbers:
-  two layers: &helps {function: architectures/questions.py:learning, experiment: two layers}
+  two layers: &helps
+    function: architectures/questions.py:learning
+    experiment: two layers
+    claim: {says: Training the features lowers FEM and the risk, below: 1}
   factorisation: {<<: *helps, experiment: factorisation}
   convolution: {<<: *helps, experiment: convolution}
   attention: {<<: *helps, experiment: attention}
-  two layers by n: &agree {function: architectures/questions.py:equivalence, experiment: two layers by n}
+  two layers by n: &agree
+    function: architectures/questions.py:equivalence
+    experiment: two layers by n
+    claim:
+      - says: At the largest n, the sequence model's risk is within 20% of that on samples
+        where: {of: ratio}
+        between: [0.8333, 1.25]
+      - says: With twice the noise variance, it is over 20% too high
+        where: {of: rival}
+        below: 0.8333
   factorisation by n: {<<: *agree, experiment: factorisation by n}
   convolution by n: {<<: *agree, experiment: convolution by n}
   attention by n: {<<: *agree, experiment: attention by n}
-  contest: {function: architectures/questions.py:agreement, experiment: contest}
+  contest:
+    function: architectures/questions.py:agreement
+    experiment: contest
+    claim:
+      - {says: FEM picks the better architecture in over 90% of contests, where: {of: trained}, above: 0.9}
+      - {says: It does so more often than untrained FEM, where: {of: difference}, above: 0}

@@ -23,6 +23,8 @@ class FeatureError(NamedTuple):
     selected: Array  # how many features are kept; the fewest, if several cuts are best
     # Whether the sample is too small: to judge a larger cut, or to tell eigenfunctions apart.
     is_bound: Array = np.asarray(False)
+    # In the order of the weights, the least k whose dropped energy is at most kε².
+    span_dimension: Array = np.asarray(np.nan)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Spectrum:
 
     def error(self, eps2: float) -> FeatureError:
         """Minimise (3) over δ > 0. Tied features enter together, and the empty set is allowed."""
-        return self._best_cut(lambda bias, selected: eps2 * selected)
+        return self._best_cut(lambda bias, selected: eps2 * selected, lambda fem: eps2)
 
     def error_from_samples(self, n: float) -> FeatureError:
         """FEM where what the fit leaves acts as its noise: ε² = FEM/(C·n) for C outputs.
@@ -75,7 +77,7 @@ class Spectrum:
             share = np.minimum(k, n) / np.maximum(n - k, 1e-9)
             return np.where(k < n, np.maximum(left, 0) * share, np.inf)
 
-        return self._best_cut(variance)
+        return self._best_cut(variance, lambda fem: fem[..., None] / (self.outputs * n))
 
     def errors_from_samples(self, sizes: Array) -> FeatureError:
         """Each part has the shape of `sizes`."""
@@ -87,7 +89,11 @@ class Spectrum:
         """The number of outputs. Each sampled feature serves all of them."""
         return 1 if self.counts is None else float(self.counts.max())
 
-    def _best_cut(self, variance_of: Callable[[Array, Array], Array]) -> FeatureError:
+    def _best_cut(
+        self,
+        variance_of: Callable[[Array, Array], Array],
+        eps2_of: Callable[[Array], Array | float],
+    ) -> FeatureError:
         """Minimise over the cuts. `variance_of` is given each cut's bias and number of features."""
         ranking = self.weights if self.ranking is None else self.ranking
         order = np.argsort(ranking, axis=-1)
@@ -118,7 +124,10 @@ class Spectrum:
         # At best, the first cut that the sample cannot judge would leave nothing of the target.
         nothing_left, unjudged = -projection[..., None], np.asarray(self.first_unjudged)[..., None]
         is_bound = (variance_of(nothing_left, unjudged)[..., 0] < total) | self.is_blurred
-        parts += (at_best(thresholds), kept, is_bound)
+        # Tied features enter together, so a k between two cuts drops what the smaller one does.
+        needed = (bias + projection[..., None]) / np.maximum(eps2_of(total), 1e-300)
+        span = np.where(allowed, np.maximum(selected, needed), np.inf).min(axis=-1)
+        parts += (at_best(thresholds), kept, is_bound, np.ceil(span * (1 - 1e-12)))
         return FeatureError(*(np.asarray(part)[()] for part in parts))
 
     def best_frozen_risk(self, eps2: Array | float) -> Array:

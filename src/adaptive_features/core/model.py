@@ -160,6 +160,18 @@ class Model(Settings):
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         """Raise a `UserError`, before any work, if such a run cannot give true numbers."""
 
+    @classmethod
+    def own_methods(cls) -> tuple[str, ...]:
+        """Those that a user's subclass of a built-in model replaces."""
+        return ()
+
+    @classmethod
+    def check_class(cls) -> None:
+        """Raise a `UserError` if a user's subclass replaces what it may not."""
+
+    def check_mathematics(self, n: int) -> None:
+        """Raise a `UserError` if one of its `own_methods` fails a trial draw."""
+
     def until(self, flow_time: float) -> Self:
         """This model, with any default truncation derived for a run that trains this long."""
         return self

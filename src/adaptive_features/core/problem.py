@@ -11,6 +11,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.factor import Factor
 from adaptive_features.core.fem import FeatureError, Spectrum
 
+DENSE_JACOBIAN_LIMIT = 400  # parameters
 BLOWN_UP = 1e6  # a run whose gradient or predictions have grown this much has diverged
 
 
@@ -76,6 +77,7 @@ class Problem(Run):
     samples = 0  # from which a batch can be drawn
     fitted = 1e-14  # a share of the initial loss, below which nothing is left to fit
     penalised: Array | float = 1.0  # the parameters that weight decay acts on
+    weight_decay = 0.0  # of the trainer at work
 
     @abstractmethod
     def velocity(self, state: Array) -> Array:
@@ -92,6 +94,15 @@ class Problem(Run):
     def loss_and_gradient(self, parameters: Array) -> tuple[float, Array]:
         """For a line search, so the loss may be off by another constant."""
         return self.loss(parameters), self.gradient(parameters)
+
+    def solver_settings(self, times: Array, tolerance: float) -> dict[str, Any]:
+        """The arguments of `integrate` for a flow of the literal parameters."""
+        start = np.abs(self.to_parameters(self.start))
+        return {
+            "rtol": tolerance,
+            "atol": tolerance / 100 * resolution(start.max() or 1),
+            "matrix_free": len(start) > DENSE_JACOBIAN_LIMIT,
+        }
 
     def traceable(self) -> Traceable | None:
         """The loss in a form that JAX can compile, if the model is written in JAX."""

@@ -26,6 +26,9 @@ RECORDED = by_name(
     Quantity(
         "fem_is_bound", "FEM is only an upper bound: rows are few", "FEM is a bound", "linear"
     ),
+    Quantity(
+        "span_dimension", "least k whose dropped energy is at most kε²", "span dimension", "auto"
+    ),
     Quantity("risk", "squared L2 distance to the truth, tail included", "risk"),
     Quantity("frozen_risk", "least expected risk of the features when frozen", "risk when frozen"),
     Quantity("coefficients", "coordinates of the predictor", dims=("step", "coefficient")),

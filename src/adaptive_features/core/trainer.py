@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from adaptive_features.core.problem import Run, Solution
 
 class Trainer(Settings):
     method: ClassVar[str]
+
+    def settings(self) -> dict[str, Any]:
+        """As results store them."""
+        return self.model_dump()
 
     def default_time(self, model: Model, n: int) -> tuple[float, float, int]:
         return model.default_time(n)
@@ -36,17 +40,3 @@ class Trainer(Settings):
         self, run: Run, times: Array, tolerance: float, batches: np.random.Generator
     ) -> tuple[Run, Solution]:
         """The path, and the form of `run` whose states it holds."""
-
-
-class GradientFlow(Trainer):
-    """The limit of small steps, for which the theorems are proved."""
-
-    method: ClassVar[str] = "flow"
-
-    def flow_time(self, time: float) -> float:
-        return time
-
-    def train(
-        self, run: Run, times: Array, tolerance: float, batches: np.random.Generator
-    ) -> tuple[Run, Solution]:
-        return run, run.solve(times, tolerance)

@@ -1,15 +1,21 @@
 """Draw a panel whose rows are the cells of a heat map."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from scipy.interpolate import make_interp_spline
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.quantities import Quantity
-from adaptive_features.figures.scales import power_label
+from adaptive_features.figures.scales import is_evenly_spaced, power_label
 from adaptive_features.figures.typesetting import verbatim
 
 MOST_ANNOTATED = 6  # cells along an axis; with more, the intervals are in the table alone
@@ -51,8 +57,32 @@ def draw_cells(rows: pd.DataFrame, ax: Axes, every: pd.Series, value: Quantity) 
             )
 
 
+def draw_theories(
+    rows: pd.DataFrame, cells: pd.DataFrame, ax: Axes, dashes: Mapping[str, Any]
+) -> dict[str, Line2D]:
+    """Return the legend's entries."""
+    ax.autoscale(enable=False)
+    outline, handles = [withStroke(linewidth=2.2, foreground="white")], {}
+    for name, line in rows.groupby("line", sort=False):
+        x, y = (_among(np.unique(cells[axis]), line[axis].to_numpy()) for axis in "xy")
+        style = (0, dashes[str(name)]) if dashes[str(name)] else "-"
+        (handles[str(name)],) = ax.plot(
+            x, y, color="#d55e00", linewidth=1.2, linestyle=style, path_effects=outline
+        )
+    return handles
+
+
+def _among(centres: Array, values: Array) -> Array:
+    """Where values lie on an axis that gives each cell the width 1."""
+    if len(centres) == 1:
+        return np.where(values == centres[0], 0.5, np.nan)
+    if centres[0] > 0 and not is_evenly_spaced(centres):
+        centres, values = np.log(centres), np.log(np.where(values > 0, values, np.nan))
+    return make_interp_spline(centres, np.arange(len(centres)) + 0.5, k=1)(values)
+
+
 def is_annotated(rows: pd.DataFrame) -> bool:
-    return rows[["x", "y"]].nunique().max() <= MOST_ANNOTATED
+    return rows.loc[rows["mark"] == "cell", ["x", "y"]].nunique().max() <= MOST_ANNOTATED
 
 
 def _number(value: float, digits: int) -> str:

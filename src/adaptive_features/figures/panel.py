@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures import style
-from adaptive_features.figures.cells import draw_cells
+from adaptive_features.figures.cells import draw_cells, draw_theories
 from adaptive_features.figures.marks import JOINED, draw_marks, with_gaps_marked
-from adaptive_features.figures.scales import set_limits, set_scale, with_scale
+from adaptive_features.figures.scales import is_evenly_spaced, set_limits, set_scale, with_scale
 from adaptive_features.figures.typesetting import verbatim, with_labels
 from adaptive_features.studies.common.columns import AXIS_COLUMNS, from_text_cell
 
@@ -94,8 +94,9 @@ def draw_rows(
     ax.set(title=heading or rows["panel"].iloc[0], xlabel=x.label, ylabel=y.label)
     if rows["mark"].iloc[0] == "cell":
         every = pd.concat(each["value"] for each in panels)
-        draw_cells(rows, ax, every, quantity(rows["value_name"].iloc[0], quantities))
-        return {}
+        cells, theories = (rows[rows["mark"] == mark] for mark in ("cell", "theory"))
+        draw_cells(cells, ax, every, quantity(cells["value_name"].iloc[0], quantities))
+        return draw_theories(theories, cells, ax, _dashes(theories))
     if (rows["failed"] == rows["runs"]).all() and not np.isfinite(rows["y"]).any():
         ax.text(0.5, 0.5, "every run failed", ha="center", va="center", transform=ax.transAxes)
         ax.set(xticks=[], yticks=[])
@@ -103,7 +104,10 @@ def draw_rows(
     across = rows if sharing.x is None else sharing.x
     ticks = across[across["x_tick"] != ""].drop_duplicates("x") if "x_tick" in rows else rows[:0]
     measured = _finite(rows if sharing.y is None else sharing.y).query("mark != 'theory'")
-    x = x._replace(scale="linear") if len(ticks) else with_scale(x, _finite(across)["x"])
+    places = _finite(across).query("mark != 'theory'")["x"]
+    is_free = x.scale == "auto" or (sharing.looks is not None and not rows["x_scale"].iloc[0])
+    is_linear = len(ticks) or (is_free and is_evenly_spaced(places))
+    x = x._replace(scale="linear") if is_linear else with_scale(x, _finite(across)["x"])
     y = with_scale(y, measured["y"], is_height=True)
 
     def marked(rows: pd.DataFrame) -> pd.DataFrame:

@@ -11,8 +11,9 @@ from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.model import Model
 from adaptive_features.core.problem import Run
 from adaptive_features.core.streams import Streams
-from adaptive_features.core.trainer import GradientFlow, Trainer
+from adaptive_features.core.trainer import Trainer
 from adaptive_features.simulation.times import Times
+from adaptive_features.training.flow import GradientFlow
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Cell:
         return self.trainer.reachable(np.array(self.time.asked))
 
     def check(self) -> None:
+        self.model.check_class()
+        self.model.check_mathematics(self.n)
         if self.loss not in self.model.offered_losses():
             raise UserError(
                 f"no loss {self.loss!r}: choose from {', '.join(self.model.offered_losses())}"
@@ -83,6 +86,7 @@ class Cell:
             "fem_variance": error.variance,
             "fem_bias": error.bias,
             "fem_threshold": error.threshold,
+            "span_dimension": error.span_dimension,
         }
         if self.model.records_own_numbers:  # then FEM may come from a sample
             found["fem_is_bound"] = np.asarray(error.is_bound, dtype=float)

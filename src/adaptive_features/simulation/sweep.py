@@ -12,9 +12,10 @@ from adaptive_features.simulation.times import Times
 
 MAX_TIMES = 100_000
 Item = TypeVar("Item")
+AS_TUPLE = BeforeValidator(lambda value: value if isinstance(value, tuple) else (value,))
 OneOrMore = Annotated[
     tuple[Item, ...],
-    BeforeValidator(lambda value: value if isinstance(value, tuple) else (value,)),
+    AS_TUPLE,
     AfterValidator(lambda values: tuple(dict.fromkeys(values))),
 ]
 

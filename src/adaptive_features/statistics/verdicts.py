@@ -49,7 +49,7 @@ def at_most(estimate: Estimate, bound: float, tolerance: float = 0) -> Judgement
 
 def below(estimate: Estimate, bound: float) -> Judgement:
     """The value must lie strictly below the bound, so that no effect at all does not pass."""
-    return _judge(estimate, -np.inf, bound - 1e-9, f"< {bound:.3g}")
+    return _judge(estimate, -np.inf, bound - 1e-9 * (abs(bound) or 1e-290), f"< {bound:.3g}")
 
 
 def at_least(estimate: Estimate, bound: float) -> Judgement:
@@ -57,7 +57,11 @@ def at_least(estimate: Estimate, bound: float) -> Judgement:
 
 
 def above(estimate: Estimate, bound: float) -> Judgement:
-    return _judge(estimate, bound + 1e-9, np.inf, f"> {bound:.3g}")
+    return _judge(estimate, bound + 1e-9 * (abs(bound) or 1e-290), np.inf, f"> {bound:.3g}")
+
+
+def between(estimate: Estimate, least: float, most: float) -> Judgement:
+    return _judge(estimate, least, most, f"{least:.3g} to {most:.3g}")
 
 
 def both(first: Judgement, second: Judgement, name: str) -> Judgement:

@@ -55,6 +55,7 @@ class Record:
     save: list[str]
     code_fingerprint: str
     files: list[StoredFile]
+    own_methods: list[str] = field(default_factory=list)  # of a variant of a built-in model
 
     @property
     def paths(self) -> list[str]:

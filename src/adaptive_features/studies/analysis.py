@@ -32,7 +32,12 @@ def analyse(
         nonlocal count
         runs = tagged(read_runs(store, record), name, first_id=count)
         count += runs.status.size
-        return runs.assign_attrs(title=title, ancestor=record.ancestor, stored=(store, record))
+        return runs.assign_attrs(
+            title=title,
+            ancestor=record.ancestor,
+            own_methods=record.own_methods,
+            stored=(store, record),
+        )
 
     experiments = {name: opened(name, titles[name], record) for name, record in records.items()}
     cast = {role: {name: experiments[name] for name in names} for role, names in roles.items()}
@@ -41,6 +46,7 @@ def analyse(
             name: opened(f"{name} (control)", name, record) for name, record in controls.items()
         }
     study, findings = Study(kind), Findings()
+    findings.own_methods = {k: v.own_methods for k, v in records.items() if v.own_methods}
     is_general = study.look.is_one_chart  # it draws whatever the runs record
     for name, runs in experiments.items():
         if "fem" not in runs and not is_general:
@@ -48,6 +54,11 @@ def analyse(
     with np.errstate(divide="ignore", invalid="ignore"):  # NaN becomes "inconclusive"
         study.module.analyse(findings, **cast, **options)
     if not is_general:
+        for name, methods in findings.own_methods.items():
+            findings.remarks.append(
+                f"{name} has its own {' and '.join(methods)}."
+                + (" Any bound that is drawn is the built-in model's." if findings.claims else "")
+            )
         known = SHARED | by_name(*study.look.axes)
         for axis in {row[side] for row in findings.rows for side in ("x_name", "y_name")}:
             if axis not in known and not any(axis in runs for runs in experiments.values()):

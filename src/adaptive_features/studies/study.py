@@ -34,6 +34,7 @@ class Outline(NamedTuple):
 
     name: str
     model: str
+    ancestor: str  # the built-in model that it is or varies, or else "loop" or "feature_map"
     save: tuple[str, ...]
     runs: int
     replicate: int
@@ -56,7 +57,7 @@ class Role:
     sweeps: tuple[str, ...] = ()
 
     def lacks(self, experiment: Outline) -> list[str]:
-        if self.models and experiment.model not in self.models:
+        if self.models and experiment.ancestor not in self.models:
             return [f"the model {' or '.join(self.models)}"]
         return [
             *(f"the {loss} loss" for loss in self.losses if loss not in experiment.grid["loss"]),

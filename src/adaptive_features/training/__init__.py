@@ -23,7 +23,7 @@ def load_trainer(method: str) -> type[Trainer]:
 
 
 def training_of(trainer: Trainer) -> dict[str, Any]:
-    return {"method": trainer.method} | trainer.model_dump()
+    return {"method": trainer.method} | trainer.settings()
 
 
 def dimension(key: str) -> str:

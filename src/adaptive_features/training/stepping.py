@@ -63,6 +63,7 @@ class Iterative(Trainer):
     ) -> tuple[Run, Solution]:
         assert isinstance(run, Problem)
         problem = run.unreduced()
+        problem.weight_decay = getattr(self, "weight_decay", 0.0)
         with np.errstate(all="ignore"):  # a run that diverges gets a status
             return problem, self.descend(problem, times, tolerance, batches)
 

@@ -171,6 +171,7 @@ class Publication:
     experiments: dict[str, Record]
     figures: dict[str, PublishedFigure]
     numbers: dict[str, list[str]]  # the cached CSV and JSON files of each
+    claims: dict[str, list[dict[str, Any]]]  # on each number
     publisher: list[str]  # hashes of the code and the template that write the report
     unfinished: list[str] = field(default_factory=list)
 

@@ -4,9 +4,11 @@ import fcntl
 import platform
 import shutil
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote, unquote
 
 from adaptive_features.core.errors import UserError
@@ -39,7 +41,7 @@ def lock(root: Path) -> ExitStack:
     with ExitStack() as held:
         file = held.enter_context((root / ".afp/lock").open("a"))
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _take(file)
         except BlockingIOError:
             raise FolderInUse(
                 f"another run is using {root}: wait for it to end, or choose another folder with "
@@ -58,6 +60,15 @@ def lock(root: Path) -> ExitStack:
         with suppress(FileExistsError), (root / ".gitignore").open("x") as ignored:
             ignored.write(_IGNORED)
         return held.pop_all()
+
+
+def _take(file: IO[str]) -> None:
+    """The forks of a command that was just killed hold its lock for a moment longer."""
+    for _ in range(20):
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.05)
+    return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _exclude_other_hosts(root: Path, held: ExitStack) -> None:

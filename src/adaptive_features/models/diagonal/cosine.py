@@ -26,6 +26,16 @@ def moments(x: Array, values: Array, count: int) -> Array:
     return sums[..., :count].real / len(x)
 
 
+def series(x: Array, coefficients: Array) -> Array:
+    """Σ_j f_j e_j(x_i), by a non-uniform FFT."""
+    import finufft
+
+    size = len(coefficients)
+    modes = np.append(coefficients * normalisers(size), np.zeros(size)).astype(complex)
+    accuracy = max(1e-12, 2e-15 * size)
+    return finufft.nufft1d2(np.pi * x, modes, eps=accuracy, modeord=1, nthreads=1).real
+
+
 def normalisers(size: int) -> Array:
     return np.append(1, np.full(size - 1, np.sqrt(2)))
 

@@ -24,6 +24,8 @@ class Coordinates:
     counts: Array | None = None  # how many coordinates each stands for in FEM
     multiplicity: Array | float = 1.0  # and in the risk
     sentinels: Array | None = None  # indices whose weights bound those of omitted coordinates
+    # False where a variant's weight is 0. Such a coordinate observes nothing, so it never moves.
+    is_present: Array | None = None
 
 
 class FixedBasisFlow(Problem):
@@ -89,8 +91,10 @@ class FixedBasisFlow(Problem):
         )
 
     def spectrum(self, states: Array) -> Spectrum:
-        space = self.coordinates
-        return Spectrum(self.weights(states), space.truth**2, space.tail, space.counts)
+        space, weights = self.coordinates, self.weights(states)
+        if space.is_present is not None:
+            weights = weights * space.is_present
+        return Spectrum(weights, space.truth**2, space.tail, space.counts)
 
     def feature_error(self, states: Array, eps2: float) -> FeatureError:
         spectrum = self.spectrum(states)

@@ -21,6 +21,10 @@ class Fixed(CosineModel):
     c: float = Field(1, gt=0, description="training ends at c/δ*, with δ* the best threshold")
 
     def default_time(self, n: int) -> tuple[float, float, int]:
+        if self.is_finite_variant():
+            flow = self.new_run("population", n, Streams(0, "population", n, 0))
+            threshold = float(flow.feature_error(flow.start, self.noise_level(n)).threshold)
+            return 0.5, self.c * max(1 / threshold, 4), 40
         kept, _ = self.initial_optimum(n)
         return 0.5, self.c * max(kept, 2) ** self.gamma, 40
 

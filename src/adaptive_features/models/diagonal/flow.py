@@ -5,6 +5,7 @@ coordinate. The state is s = β/√λ, so s′ = g·(h − Gf) and f = λ·g·s,
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class DiagonalFlow(FixedBasisFlow):
 
     def spectrum(self, states: Array) -> Spectrum:
         spectrum = super().spectrum(states)
-        if np.ptp(self.lam) > 0:
+        if np.ptp(self.lam) > 0 or self.coordinates.is_present is not None:
             return spectrum
         # With equal λ the weights tie in floating point at small t, while |s| does not.
         return replace(spectrum, ranking=np.abs(states))
@@ -130,6 +131,14 @@ class UnreducedDiagonal(DiagonalFlow):
 
     def coefficients(self, states: Array) -> Array:
         return np.array([self.predictor(state) for state in states])
+
+    def solver_settings(self, times: Array, tolerance: float) -> dict[str, Any]:
+        """FEM needs the order of the weights, however far they have decayed."""
+        sizes = np.sqrt(self.lam) * np.exp(-min(self.weight_decay * times[-1], 100))
+        atol = tolerance * np.concatenate(
+            [sizes, sizes, np.full(len(sizes), sizes.max() * self.b0)]
+        )
+        return super().solver_settings(times, tolerance) | {"atol": atol}
 
     def spectrum(self, states: Array) -> Spectrum:
         return FixedBasisFlow.spectrum(self, states)

@@ -112,6 +112,35 @@ class CosineSamples(GramObjective):
         return 0.5 * np.mean((self.y - predictions) ** 2)
 
 
+class DesignSamples(GramObjective):
+    """The empirical loss in any basis, whose values have a row for each sample."""
+
+    def __init__(self, design: Array, y: Array) -> None:
+        self.design, self.y, self.samples = design, y, len(y)
+        self.correlations = y @ design / len(y)
+
+    @cached_property
+    def _gram(self) -> Array | None:
+        """Unless two products with the design cost less than one with G."""
+        is_small = self.design.shape[1] <= max(2 * self.samples, 64)
+        return self.design.T @ self.design / self.samples if is_small else None
+
+    def normal_equations(self) -> tuple[Callable[[Array], Array], Array]:
+        if self._gram is not None:
+            return self._gram.dot, self.correlations
+        return lambda f: self.design @ f @ self.design / self.samples, self.correlations
+
+    def dense_equations(self) -> tuple[Array, Array] | None:
+        return None if self._gram is None else (self._gram, self.correlations)
+
+    def batch_descent(self, f: Array, batch: Array) -> Array:
+        rows = self.design[batch]
+        return (self.y[batch] - rows @ f) @ rows / len(batch)
+
+    def loss(self, f: Array) -> float:
+        return 0.5 * np.mean((self.y - self.design @ f) ** 2)
+
+
 class CorrectedSequence(GramObjective):
     """A sequence loss whose Gram matrix fluctuates as the empirical one does: h = Gf* + noise."""
 

@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, field_validator
+from pydantic_core import PydanticKnownError
 from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
@@ -17,33 +18,43 @@ from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.streams import Streams
+from adaptive_features.models.built_in import BuiltIn, at_indices, checked
 from adaptive_features.models.diagonal import cosine, far_nulls
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.objectives import (
     KEPT_DESIGN,
     CorrectedSequence,
     CosineSamples,
+    DesignSamples,
     Objective,
     Sequence,
     sequence_objective,
 )
+from adaptive_features.models.diagonal.orthonormality import check_orthonormal, trial_rows
 
 SEPARABLE_LOSSES = ("population", "sequence")
 LONG_TRUNCATION = 20_000  # beyond it, `tail: auto` samples the tail where it can
 MAX_DERIVED = 2_000_000  # coordinates that a long time may add
+SMALLEST_WEIGHT = 1e-250  # below it the state's square overflows, so such a weight counts as 0
 UNLEARNED = 0.01  # the most of t·λ_j beyond the truncation
 # Training on n samples ends once they are fitted, so its risk settles as J grows, but slowly: at
 # n = 250 and t = 100 it is 0.35 for J = 16n, 0.25 for 128n and 0.23 for 512n.
 REACH_PER_SAMPLE = 512
 
 
-class CosineModel(Model):
+class CosineModel(BuiltIn):
+    replaceable: ClassVar[tuple[str, ...]] = ("truth", "weights", "basis", "noise")
     losses: ClassVar[tuple[str, ...]] = (*Model.losses, "corrected")
     can_couple: ClassVar[bool] = True
 
     p: float = Field(2, ge=0.1, le=20, description="smoothness: signal ℓ is ℓ^−(p+1)/2")
     q: float = Field(3, ge=1, le=8, description="misalignment: signal ℓ sits at index ℓ^q")
-    gamma: float = Field(2, gt=1, le=10, description="decay of the weights λ_j = j^−γ")
+    gamma: float = Field(
+        2,
+        ge=0,
+        le=10,
+        description="decay of the weights λ_j = j^−γ; above 1, except in a finite variant",
+    )
     J: int | None = Field(None, ge=2, description="truncation; unset: derived from the run")
     cut_truth: bool = Field(False, description="the truth has no signal beyond J")
     tail: Literal["auto", "dropped", "sampled"] = Field(
@@ -51,6 +62,74 @@ class CosineModel(Model):
     )
 
     _flow_time: float = PrivateAttr(0)  # how long the run trains
+
+    @field_validator("gamma")
+    @classmethod
+    def _is_summable(cls, gamma: float) -> float:
+        if gamma <= 1 and not cls.is_finite_variant():
+            raise PydanticKnownError("greater_than", {"gt": 1})
+        return gamma
+
+    # ---- What a variant may replace
+
+    def truth(self, j: Array) -> Array:
+        """f*_j, for j = 1 … J."""
+        indices, sizes = self.signals(self.signals_within(len(j)))
+        truth = np.zeros(len(j))
+        truth[indices.astype(int) - 1] = sizes
+        return truth
+
+    def weights(self, j: Array) -> Array:
+        """λ_j, for j = 1 … J."""
+        return j**-self.gamma
+
+    def basis(self, rng: np.random.Generator, count: int) -> Array:
+        """The values of J orthonormal functions, with a row for each of `count` random inputs."""
+        return cosine.design(rng.random(count), np.arange(1, self.finite_size() + 1))
+
+    @classmethod
+    def is_finite_variant(cls) -> bool:
+        return bool({"truth", "weights", "basis"} & {*cls.own_methods()})
+
+    @property
+    def is_finite(self) -> bool:
+        return self.cut_truth or self.is_finite_variant()
+
+    def finite_size(self) -> int:
+        if self.J is None:
+            raise UserError(
+                "with its own `truth`, `weights` or `basis` the model is finite: give it `J`, as "
+                "in `J: int = 32`"
+            )
+        return self.J
+
+    def coordinates(self, size: int) -> Coordinates:
+        weights = at_indices("weights", self.weights, size)
+        if weights.min() < 0 or weights.max() < SMALLEST_WEIGHT:
+            raise UserError(
+                "`weights` must not be negative, nor all be 0, but weight "
+                f"{weights.argmin() + 1} is {weights.min():g}"
+            )
+        truth = at_indices("truth", self.truth, size)
+        tail = self.energy_beyond(self.signals_within(size))
+        if (is_present := weights >= SMALLEST_WEIGHT).all():
+            return Coordinates(weights, truth, tail)
+        return Coordinates(np.where(is_present, weights, 1), truth, tail, is_present=is_present)
+
+    def _design(self, rng: np.random.Generator, count: int) -> Array:
+        return checked("basis", self.basis(rng, count), (count, self.finite_size()))
+
+    def _needs_design(self, near: Coordinates) -> bool:
+        """Otherwise the cosines' Gram matrix follows from a few moments of the inputs."""
+        return "basis" in self.own_methods() or near.is_present is not None
+
+    def check_mathematics(self, n: int) -> None:
+        super().check_mathematics(n)
+        if self.is_finite_variant():
+            self.coordinates(self.finite_size())
+        if "basis" in self.own_methods():
+            rows = trial_rows(self.finite_size())
+            check_orthonormal(self._design(np.random.default_rng(0), rows))
 
     # ---- The truth
 
@@ -65,7 +144,7 @@ class CosineModel(Model):
 
     def energy_beyond(self, count: int) -> float:
         """Σ_{ℓ > count} ℓ^−(p+1), a Hurwitz zeta value."""
-        return 0.0 if self.cut_truth else float(zeta(self.p + 1, count + 1))
+        return 0.0 if self.is_finite else float(zeta(self.p + 1, count + 1))
 
     def detectable_signals(self, n: int) -> int:
         """Signals after these lie well below the noise level."""
@@ -123,12 +202,12 @@ class CosineModel(Model):
     def samples_tail(self, loss: str, n: int) -> bool:
         if self.tail != "auto":
             return self.tail == "sampled"
-        free_to_choose = loss in SEPARABLE_LOSSES and self.J is None and not self.cut_truth
+        free_to_choose = loss in SEPARABLE_LOSSES and self.J is None and not self.is_finite
         return free_to_choose and self._whole_truncation(loss, n) > LONG_TRUNCATION
 
     def truncation(self, loss: str, n: int) -> int:
-        if self.J is not None:
-            return self.J
+        if self.J is not None or self.is_finite_variant():
+            return self.finite_size()
         if self.samples_tail(loss, n):
             return max(2048, self._least_truncation(n, sampled=True))
         return self._whole_truncation(loss, n)
@@ -153,14 +232,17 @@ class CosineModel(Model):
 
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
         sampled = self.samples_tail(loss, n)
-        if sampled and (loss not in SEPARABLE_LOSSES or self.cut_truth or save):
+        if sampled and (loss not in SEPARABLE_LOSSES or self.is_finite or save):
             raise UserError(
                 "a sampled tail, which a large n or a long time calls for, needs the population or "
                 "sequence loss, the whole truth and nothing under `save`: lower `time.stop`, set "
                 "`tail: dropped`, or choose `J` and `cut_truth: true`"
             )
-        least = self._least_truncation(n, sampled=sampled)
-        if not self.cut_truth and self.truncation(loss, n) < least:
+        if loss == "corrected" and self._needs_design(self.coordinates(self.truncation(loss, n))):
+            raise UserError("the corrected loss needs the cosine `basis`, and no weight of 0")
+        if self.is_finite:
+            return
+        if self.truncation(loss, n) < (least := self._least_truncation(n, sampled=sampled)):
             raise UserError(
                 f"the truncation J={self.J} is too small for n={n}: use J ≥ {least}, leave J "
                 "unset, or study the finite model with `cut_truth: true`"
@@ -173,6 +255,12 @@ class CosineModel(Model):
         seconds, memory = 1e-3 + 4e-8 * steps * size, 100 * steps * size
         if loss == "empirical":
             seconds, memory = seconds + 3e-3 + 2.5e-5 * size + 8e-7 * n, memory + 600 * n
+        if self.is_finite_variant() and loss != "population":  # it may form the whole design
+            is_formed = self._needs_design(self.coordinates(size))
+            seconds, memory = (
+                seconds + 1e-7 * n * size * is_formed,
+                memory + 32 * n * size * is_formed,
+            )
         if loss == "corrected":
             seconds, memory = seconds + 2e-3 + 1e-7 * size**2, memory + 40 * size**2
         return Cost(seconds, memory, size)
@@ -190,9 +278,9 @@ class CosineModel(Model):
     def check_steps(self, loss: str, n: int) -> None:
         if self.samples_tail(loss, n) or loss == "corrected":
             raise UserError(
-                "`training.method` must be flow under the corrected loss, which may have no "
-                "minimum, and with a sampled tail, whose bounds hold for the flow alone. For "
-                "steps, lower `time.stop`, or choose `J` and `cut_truth: true`"
+                "`training.method` must be flow, without weight decay, under the corrected loss, "
+                "which may have no minimum, and with a sampled tail, whose bounds hold for that "
+                "flow alone. Lower `time.stop`, or choose `J` and `cut_truth: true`"
             )
 
     def noisier(self, n: int) -> Self:
@@ -207,49 +295,58 @@ class CosineModel(Model):
 
     def observe(self, loss: str, n: int, streams: Streams) -> tuple[Coordinates, Objective]:
         size = self.truncation(loss, n)
-        count = self.signals_within(size)
-        indices, sizes = self.signals(count)
-        truth = np.zeros(size)
-        truth[indices.astype(int) - 1] = sizes
-        near = Coordinates(
-            np.arange(1.0, size + 1) ** -self.gamma, truth, self.energy_beyond(count)
-        )
-
+        near = self.coordinates(size)
         if loss == "empirical":
-            return near, CosineSamples(*self.draw_samples(n, count, streams), size)
+            return near, self._sample_objective(near, n, streams)
         if loss == "corrected":
             return near, self._corrected_objective(near, n, streams)
         noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
-        objective = sequence_objective(truth, noise_scale, streams.data("noise"))
+        objective = sequence_objective(near.truth, noise_scale, streams.data("noise"))
         if streams.coupled and loss == "sequence":
-            objective = Sequence(truth + noise_scale * self.coupled_noise(truth, n, streams))
+            noise = self.coupled_noise(near.truth, n, streams)
+            objective = Sequence(near.truth + noise_scale * noise)
+        if near.is_present is not None:
+            objective = Sequence(objective.z * near.is_present)
         if self.samples_tail(loss, n):
             return self._with_sampled_tail(near, objective.z, noise_scale, n, streams)
         return near, objective
 
     def coupled_noise(self, truth: Array, n: int, streams: Streams) -> Array:
         """Standard noise that follows the labels of the run's partner, in the signals above all."""
-        x, partner = streams.partner.data("inputs").random(n), streams.partner.data("noise")
-        labels = np.stack([np.ones(n), partner.standard_normal(n)])
-        chosen = np.argsort(truth == 0, kind="stable")[: min(MAX_COUPLED, n)]
-        moments, scale = (
-            cosine.moments(x, labels, 2 * chosen.max() + 1),
-            np.where(chosen, 2**0.5, 1),
-        )
-        # As 2 cos a cos b = cos(a−b) + cos(a+b).
-        gram = moments[0][np.abs(chosen[:, None] - chosen)] + moments[0][chosen[:, None] + chosen]
-        noise = streams.data("noise").standard_normal(len(truth))
-        noise[chosen] = coupled_noise(
-            gram * np.outer(scale, scale / 2), n**0.5 * scale * moments[1, chosen], noise[chosen]
-        )
+        partner, noise = streams.partner, streams.data("noise").standard_normal(len(truth))
+        labels = partner.data("noise").standard_normal(n)
+        chosen = np.argsort(-np.abs(truth), kind="stable")[: min(MAX_COUPLED, n)]
+        if "basis" in self.own_methods():
+            design = self._design(partner.data("inputs"), n)[:, chosen]
+            gram, correlations = design.T @ design / n, labels @ design / n**0.5
+        else:
+            x, scale = partner.data("inputs").random(n), np.where(chosen, 2**0.5, 1)
+            inputs, sums = cosine.moments(x, np.stack([np.ones(n), labels]), 2 * chosen.max() + 1)
+            # As 2 cos a cos b = cos(a−b) + cos(a+b).
+            gram = inputs[np.abs(chosen[:, None] - chosen)] + inputs[chosen[:, None] + chosen]
+            gram, correlations = gram * np.outer(scale, scale / 2), n**0.5 * scale * sums[chosen]
+        noise[chosen] = coupled_noise(gram, correlations, noise[chosen])
         return noise
+
+    def _sample_objective(self, near: Coordinates, n: int, streams: Streams) -> Objective:
+        size = len(near.truth)
+        if self._needs_design(near):
+            design = self._design(streams.data("inputs"), n)
+            y = design @ near.truth + self.label_noise(streams, n)
+            return DesignSamples(design if near.is_present is None else design * near.is_present, y)
+        if "truth" in self.own_methods():
+            x = streams.data("inputs").random(n)
+            return CosineSamples(
+                x, cosine.series(x, near.truth) + self.label_noise(streams, n), size
+            )
+        return CosineSamples(*self.draw_samples(n, self.signals_within(size), streams), size)
 
     def draw_samples(self, n: int, simulated: int, streams: Streams) -> tuple[Array, Array]:
         """Inputs, and labels from the whole truth, of which `simulated` signals lie within J."""
-        count = simulated if self.cut_truth else max(simulated, self.detectable_signals(n), 32)
+        count = simulated if self.is_finite else max(simulated, self.detectable_signals(n), 32)
         indices, sizes = self.signals(count)
         x = streams.data("inputs").random(n)
-        y = self.sigma * streams.data("noise").standard_normal(n)
+        y = self.label_noise(streams, n)
         for first in range(0, count, 16):
             y += cosine.design(x, indices[first : first + 16]) @ sizes[first : first + 16]
         # The remaining signals are tiny and oscillate far faster than any feature: they act as

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -10,9 +10,10 @@ from pydantic import Field
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.compiled import kernel
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
+from adaptive_features.models.built_in import BuiltIn, at_indices
 from adaptive_features.models.diagonal.compiled_flow import compile_closed_form
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.flow import DiagonalFlow
@@ -23,14 +24,20 @@ from adaptive_features.training.flow.runge_kutta import runge_kutta
 TILE = 131_072  # entries of X
 
 
-class Sparse(Model):
+class Sparse(BuiltIn):
     """A sparse vector, learned by over-parameterised linear regression, (10)."""
+
+    replaceable: ClassVar[tuple[str, ...]] = ("truth", "noise")
 
     d: int | None = Field(None, ge=1, description="dimension; unset: 2n")
     s: int = Field(5, ge=1, description="number of non-zero entries of w*")
     signal: float = Field(1, gt=0, le=1e6, description="size of those entries; signs alternate")
     alpha: float | None = Field(None, ge=1e-100, description="start of θ; unset: d^−½")
     c: float = Field(1, gt=0, description="training ends at t* = c·log n")
+
+    def truth(self, j: Array) -> Array:
+        """w*_j, for j = 1 … d."""
+        return np.where(j <= self.s, self.signal * (-1.0) ** (j - 1), 0)
 
     def dimension(self, n: int) -> int:
         return self.d or 2 * n
@@ -39,19 +46,19 @@ class Sparse(Model):
         return 0.01, self.c * math.log(max(n, 2)), 40
 
     def check(self, loss: str, n: int, save: Collection[str]) -> None:
-        if self.s > self.dimension(n):
+        if "truth" in self.own_methods():
+            at_indices("truth", self.truth, self.dimension(n))
+        elif self.s > self.dimension(n):
             raise UserError(f"s={self.s} exceeds the dimension d={self.dimension(n)}")
 
     def new_run(self, loss: str, n: int, streams: Streams) -> Problem:
         d = self.dimension(n)
-        truth = np.zeros(d)
-        truth[: self.s] = self.signal * (-1.0) ** np.arange(self.s)
+        truth = at_indices("truth", self.truth, d)
         coordinates = Coordinates(np.full(d, self.alpha**2 if self.alpha else 1 / d), truth)
         if loss == "empirical":
             x = streams.data("inputs").standard_normal((n, d))
-            y = x[:, : self.s] @ truth[: self.s] + self.sigma * streams.data(
-                "noise"
-            ).standard_normal(n)
+            used = np.flatnonzero(truth).max(initial=0) + 1
+            y = x[:, :used] @ truth[:used] + self.label_noise(streams, n)
             return RegressionFlow(coordinates, LinearSamples(x, y))
         noise_scale = self.sigma / math.sqrt(n) if loss == "sequence" else 0.0
         objective = sequence_objective(truth, noise_scale, streams.data("noise"))

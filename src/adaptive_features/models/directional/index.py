@@ -10,15 +10,16 @@ from pydantic import Field
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.quantities import Quantity, by_name
 from adaptive_features.core.streams import Streams
+from adaptive_features.models.built_in import BuiltIn
 from adaptive_features.models.directional import noise_field
 from adaptive_features.models.directional.index_flow import IndexFlow, Samples, orthonormal
 
 
-class IndexModel(Model):
+class IndexModel(BuiltIn):
     tolerance: ClassVar[float] = 1e-7
     variables: ClassVar[dict[str, Quantity]] = by_name(
         Quantity("alignment", "least squared singular value of WᵀW*; ρ² for a single index"),
@@ -89,7 +90,7 @@ class IndexModel(Model):
             flow.observation = self.sigma / math.sqrt(n) * scales * noise
         elif loss == "empirical":
             inputs = streams.data("inputs").standard_normal((self.d, n))
-            noise = self.sigma * streams.data("noise").standard_normal(n)
+            noise = self.label_noise(streams, n)
             flow.observation = Samples(inputs, flow.link @ flow.basis(truth, inputs) + noise)
         return flow
 

@@ -10,7 +10,13 @@ import numpy as np
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.eigenfunctions import precision_of
 from adaptive_features.core.fem import FeatureError, Spectrum
-from adaptive_features.core.problem import Problem, Solution, Traceable, resolution
+from adaptive_features.core.problem import (
+    DENSE_JACOBIAN_LIMIT,
+    Problem,
+    Solution,
+    Traceable,
+    resolution,
+)
 from adaptive_features.core.records import gathered
 from adaptive_features.core.sampled_fem import (
     MOST_LEAK,
@@ -26,7 +32,6 @@ from adaptive_features.models.own.numbers import own_numbers
 from adaptive_features.training.flow.integrator import integrate
 from adaptive_features.training.flow.jumps import has_jump
 
-DENSE_JACOBIAN_LIMIT = 400  # parameters
 # At a kink, such as a ReLU's, the flow slides along a jump of the gradient. Every solver then
 # zigzags across it, in steps that are proportional to its tolerance.
 KINKED_TOLERANCE = 1e-2
@@ -104,26 +109,27 @@ class FeatureMapFlow(Problem):
         return -self.gradient(state)
 
     def solve(self, times: Array, tolerance: float) -> Solution:
-        velocity, features = self.velocity, self.features(self.start, self.x)
+        velocity = self.velocity
         if self.model.frozen:  # then the flow is linear in β
+            features = self.features(self.start, self.x)
             gram, correlations = (features.T @ each / len(self.y) for each in (features, self.y))
 
             def velocity(state: Array) -> Array:
                 return (correlations - gram @ self._beta(state)).ravel()
 
+        return integrate(velocity, self.start, times, **self.solver_settings(times, tolerance))
+
+    def solver_settings(self, times: Array, tolerance: float) -> dict[str, Any]:
         gradients = 30_000 + 300 * (self.size + len(self.initial[0]))
         if is_kinked := not self.model.frozen and self._has_kinks():
             tolerance = KINKED_TOLERANCE if tolerance == self.model.tolerance else tolerance
             gradients += int(_KINKED_GRADIENTS * min(times[-1], 3000))
-        return integrate(
-            velocity,
-            self.start,
-            times,
-            rtol=tolerance,
-            atol=tolerance * resolution(self._scales(features)),
-            matrix_free=is_kinked or len(self.start) > DENSE_JACOBIAN_LIMIT,
-            max_evaluations=self.model.max_gradients or gradients,
-        )
+        return {
+            "rtol": tolerance,
+            "atol": tolerance * resolution(self._scales(self.features(self.start, self.x))),
+            "matrix_free": is_kinked or len(self.start) > DENSE_JACOBIAN_LIMIT,
+            "max_evaluations": self.model.max_gradients or gradients,
+        }
 
     def _has_kinks(self) -> bool:
         """Look along a random line through θ(0), with β ≠ 0 so that θ has a gradient."""

@@ -121,6 +121,8 @@ class QuadraticFlow(Problem):
         At a minimum, no direction offers a descent much steeper than the weakest component is
         large, or that component would turn towards it.
         """
+        if self.weight_decay:  # A is quartic in the parameters, so such a component never returns
+            return False
         weakest = np.linalg.eigvalsh(matrix)[-self.shape[1]]
         return bool(-np.linalg.eigvalsh(self.objective.gradient(matrix))[0] > SADDLE * weakest)
 

@@ -8,18 +8,20 @@ from pydantic import Field, model_validator
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import FeatureError
-from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.quantities import Quantity, by_name
 from adaptive_features.core.streams import Streams
+from adaptive_features.models.built_in import BuiltIn, checked
 from adaptive_features.models.quadratic import theory
 from adaptive_features.models.quadratic.flow import QuadraticFlow, Stopping, has_dense_jacobian
 from adaptive_features.models.quadratic.losses import MatrixLoss, SampleLoss, SequenceLoss
 
 
-class Quadratic(Model):
+class Quadratic(BuiltIn):
     """A low-rank quadratic network W = W₁W₂ᵀ, with a 2D AR(1) teacher."""
 
+    replaceable: ClassVar[tuple[str, ...]] = ("teacher", "noise")
     tolerance: ClassVar[float] = 3e-5
     has_factor: ClassVar[bool] = True
 
@@ -94,17 +96,26 @@ class Quadratic(Model):
     def default_time(self, n: int) -> tuple[float, float, int]:
         return 0.01, 1e7, 28
 
+    def teacher(self, rng: np.random.Generator) -> Array:
+        """W*, with a row for each of its m* neurons."""
+        return theory.correlate(rng.standard_normal((self.m_star, self.d)), self.phi)
+
     def draw_teacher(self, streams: Streams) -> Array:
-        """A*, rescaled to the trace d."""
-        gaussian = streams.truth(per_run=True).standard_normal((self.m_star, self.d))
-        teacher = theory.network_matrix(theory.correlate(gaussian, self.phi))
-        return teacher * (self.d / teacher.trace())
+        """A*. The AR(1) teacher is rescaled to the trace d, and a variant's is not."""
+        neurons = self.teacher(streams.truth(per_run=True))
+        teacher = theory.network_matrix(checked("teacher", neurons, (self.m_star, self.d)))
+        return teacher if "teacher" in self.own_methods() else teacher * (self.d / teacher.trace())
+
+    def check_mathematics(self, n: int) -> None:
+        super().check_mathematics(n)
+        if "teacher" in self.own_methods():
+            self.draw_teacher(Streams(0, "population", n, 0))
 
     def observe(self, teacher: Array, loss: str, n: int, streams: Streams) -> MatrixLoss:
         noise = streams.data("noise")
         if loss == "empirical":
             x = streams.data("inputs").standard_normal((n, self.d))
-            y = np.vecdot(x @ teacher, x) + self.sigma * noise.standard_normal(n)
+            y = np.vecdot(x @ teacher, x) + self.label_noise(streams, n)
             precisions = {"single": np.float32, "double": np.float64, None: None}
             return SampleLoss(x, y, precisions[self.precision])
         # Each L2 coordinate (tr A, √2 A_ii, 2 A_ij) gets noise of variance σ²/n.

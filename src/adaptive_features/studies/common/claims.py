@@ -81,7 +81,7 @@ def _against_rivals(judgement: Judgement, rivals: Mapping[str, Judgement]) -> tu
     standing = [name for name, rival in rivals.items() if rival.verdict != NOT_SUPPORTED]
     if verdict == SUPPORTED and standing:
         return INCONCLUSIVE, f"on this grid the rule cannot reject {' or '.join(standing)}"
-    if verdict == INCONCLUSIVE and not judgement.estimate.decisive:
+    if verdict == INCONCLUSIVE and not (reason or judgement.estimate.decisive):
         return verdict, TOO_FEW
     if verdict == INCONCLUSIVE:
         return verdict, reason or "the interval does not decide"

@@ -9,7 +9,7 @@ import xarray as xr
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.statistics.estimates import Estimate
-from adaptive_features.statistics.verdicts import Judgement
+from adaptive_features.statistics.verdicts import INCONCLUSIVE, Judgement
 from adaptive_features.studies.common.axes import possible_values
 from adaptive_features.studies.common.claims import Claim, claim_rows
 from adaptive_features.studies.common.columns import (
@@ -21,6 +21,7 @@ from adaptive_features.studies.common.columns import (
 from adaptive_features.studies.common.estimators import behind
 from adaptive_features.studies.common.labels import equation, join, value_text, values_in
 from adaptive_features.studies.common.runs import IS_BOUND, RUN, TRAINED_BY, setting
+from adaptive_features.studies.common.sources import OPEN_TO_VARIANTS
 
 Row = dict[str, Any]
 _NO_SETTING = ("status", "stuck", "seed", "step", "time", "time_ratio", RUN, TRAINED_BY, IS_BOUND)
@@ -34,6 +35,7 @@ class Findings:
         self._rows: dict[int, list[Row]] = {}
         self._claims: list[Claim] = []
         self.remarks: list[str] = []  # sentences for the line below the figure
+        self.own_methods: dict[str, list[str]] = {}  # of the experiments on variants
         self._outcomes: dict[int, str] = {}  # of each run that is drawn
         self._trainers: set[str] = set()
         self._axes: Row = {}
@@ -51,7 +53,9 @@ class Findings:
         header = _columns("panel", title) | {"x_name": x_name, "y_name": y_name}
         return Panel(self, self._rows.setdefault(tier, []), header)
 
-    def set_axes(self, title: str | None, x: tuple[Any, ...], y: tuple[Any, ...]) -> None:
+    def set_axes(
+        self, title: str | None, x: tuple[Any, ...] = (None,) * 4, y: tuple[Any, ...] = (None,) * 4
+    ) -> None:
         """A user's choices for all panels. An axis has a label, a scale and two limits."""
         given = zip(AXIS_COLUMNS, (title, *x, *y), strict=True)
         self._axes = {name: value for name, value in given if value not in (None, "auto")}
@@ -80,10 +84,21 @@ class Findings:
         place = where if isinstance(where, str) else setting(where)
         rivals = {**rival_models, **rival_theories}
         kinds = dict.fromkeys(rival_models, "simulated") | dict.fromkeys(rival_theories, "theory")
+        if source not in OPEN_TO_VARIANTS and (own := self._departures(where)):
+            reason = f"not judged, since the variant has its own {' and '.join(own)}"
+            judgement, met = judgement._replace(verdict=INCONCLUSIVE, reason=reason), False
+            rivals, kinds = {}, {}
         judged = judgement, rivals, kinds
         self._claims.append(
             Claim(key, source, statement, str(place), bool(met), *judged, pooled, weaker)
         )
+
+    def _departures(self, where: xr.Dataset | str) -> list[str]:
+        """The methods by which a variant may leave a theorem's hypotheses, in these runs."""
+        if isinstance(where, str):
+            return sorted({name for each in self.own_methods.values() for name in each})
+        unfelt = () if "empirical" in where.loss.values.ravel() else ("basis", "noise")
+        return [k for k in self.own_methods.get(where.experiment.item(), ()) if k not in unfelt]
 
     def describe(self, statuses: Sequence[xr.DataArray]) -> Row:
         """How these runs ended, and the settings that they share."""

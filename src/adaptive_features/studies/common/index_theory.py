@@ -16,7 +16,7 @@ MODELS = ("single_index", "multi_index")
 
 
 def is_single(runs: xr.Dataset) -> bool:
-    return runs.attrs["model"] == "single_index"
+    return runs.attrs["ancestor"] == "single_index"
 
 
 def theorem(runs: xr.Dataset) -> str:

@@ -21,6 +21,7 @@ _SHOWN = {
     "diagonal": ("p", "q", "gamma", "sigma", "depth", "c"),
     "single_index": ("d", "r0", "degree", "gamma", "sigma"),
 }
+_REPLACED = {"truth": ("p", "q"), "weights": ("gamma",)}
 
 
 def name_of(runs: xr.Dataset) -> str:
@@ -41,18 +42,23 @@ def add_distance(
     panel.add(cells[0].time[1:], band, label, line, band=BOOTSTRAP_BAND, runs=cells)
 
 
-def describe(findings: Findings, experiments: Experiments) -> None:
+def describe(findings: Findings, experiments: Experiments, title: str | None) -> None:
     """Add the settings to the caption, and how the runs differ from the paper's."""
+    findings.set_axes(title)
     remarks, every = findings.remarks, experiments.values()
     remarks.append("The paper states no settings, so these are ours.")
     parameters = [json.loads(runs.attrs["parameters"]) for runs in every]
     for runs, given in zip(every, parameters, strict=True):
-        keys = [key for key in _SHOWN.get(runs.attrs["model"], SETTINGS) if key in given]
+        keys = [key for key in _SHOWN.get(runs.attrs["ancestor"], SETTINGS) if key in given]
+        unused = [key for method in runs.attrs["own_methods"] for key in _REPLACED.get(method, ())]
+        keys = [key for key in keys if key not in unused]
         settings = [equation(key, given[key]) for key in keys if given[key] is not None]
         count = f"{runs.sizes['seed']} runs for each n and loss"
         remarks.append(f"{name_of(runs)}: {join(*settings, count)}.")
-    if any(runs.attrs["model"] == "diagonal" and "n" in runs.time.dims for runs in every):
-        remarks.append("Diag trains until the t* of Theorems 4 and 5, which grows with n.")
+    if any(runs.attrs["ancestor"] == "diagonal" and "n" in runs.time.dims for runs in every):
+        remarks.append(
+            "The diagonal model trains until the t* of Theorems 4 and 5, which grows with n."
+        )
     if any(runs.attrs["coupled"] for runs in every):
         remarks.append(
             "The runs under one loss are independent, but each shares its label noise with a "

@@ -10,7 +10,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.models.quadratic.learning_curve import LearningCurves, Prediction
 from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import equation, join
-from adaptive_features.studies.common.runs import each, final, finished, model_of
+from adaptive_features.studies.common.runs import each, final, finished, model_of, title
 from adaptive_features.studies.study import Experiments, Role
 
 RECOVERED = 1e-4  # relative risk that counts as perfect generalisation
@@ -45,12 +45,23 @@ def add_hard_threshold(panel: Panel, runs: xr.Dataset) -> None:
     panel.add(model_of(runs).hard_threshold, np.nan, "", "n_c of (1)", mark="threshold")
 
 
+def variant_name(runs: xr.Dataset) -> str:
+    """Empty for the built-in model."""
+    return title(runs, "d", "m_star", "phi", "r", "r_ratio") if runs.attrs["own_methods"] else ""
+
+
+def teacher_label(runs: xr.Dataset) -> str:
+    """φ, unless a variant's own teacher has made it idle."""
+    is_idle = "teacher" in runs.attrs["own_methods"] and "phi" not in runs.attrs["swept"]
+    return "" if is_idle else equation("phi", model_of(runs).phi)
+
+
 def teacher_sweeps(experiments: Experiments) -> dict[str, list[xr.Dataset]]:
     """A cell for each φ, by the teacher's size. A teacher depends on neither student nor loss."""
     sweeps: dict[str, dict[float, xr.Dataset]] = {}
     for runs in each(experiments, keep="n"):
         model = model_of(runs)
-        size = join(equation("d", model.d), equation("m_star", model.m_star))
+        size = join(variant_name(runs), equation("d", model.d), equation("m_star", model.m_star))
         sweeps.setdefault(size, {}).setdefault(model.phi, runs.isel(n=0))
     return {size: [cells[phi] for phi in sorted(cells)] for size, cells in sweeps.items()}
 

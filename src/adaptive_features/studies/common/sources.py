@@ -1,5 +1,6 @@
 """What each source of a claim says, in a sentence of ours, for the report's index."""
 
+YOURS = "Your claims"
 SAYS = {
     "Theorem 3": "For a sparse vector, FEM never rises in training, and ends at s/n. It leaves "
     "open from which n this holds.",
@@ -29,4 +30,7 @@ SAYS = {
     "Poster, finding 3": "A correlated teacher is learned from fewer samples.",
     "Poster, finding 4": "At full rank and low correlation, the threshold of recovery is n_c.",
     "Ours": "Questions that neither source asks.",
+    YOURS: "The claims under `numbers` in the configuration.",
 }
+# These assume no particular truth, weights or teacher.
+OPEN_TO_VARIANTS = ("Path equivalence (section 3.2)", "Equation (5)", "Poster, (2)", "Ours")

@@ -9,8 +9,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
-from adaptive_features.core.errors import UserError
-from adaptive_features.core.quantities import RECORDED
 from adaptive_features.studies.common.charts import (
     ALONG_TRAINING,
     Chart,
@@ -20,9 +18,9 @@ from adaptive_features.studies.common.charts import (
     mark_stops,
 )
 from adaptive_features.studies.common.findings import Findings
-from adaptive_features.studies.common.labels import is_number, join
+from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import dimensions
-from adaptive_features.studies.common.theory_lines import theory_line
+from adaptive_features.studies.common.theory_lines import check_axis, theory_line
 from adaptive_features.studies.study import Experiments, Look, Outline, Theory
 
 Scale = Literal["auto", "linear", "log", "symlog"]
@@ -48,17 +46,11 @@ def check(
     theory: Mapping[str, Any],
     xlabel: str | None,
     ylabel: str | None,
-    title: str | None,
 ) -> None:
     check_names(experiments, {"hue": hue, "panel": panel, "along": along}, {"x": x, "y": y}, where)
-    check_mathematics(xlabel, ylabel, title)
-    for experiment in experiments if theory else ():
-        fields = dict(experiment.cells[0].model)
-        values = experiment.grid.get(x, [fields.get(x, 0)])
-        if x in (*RECORDED, "experiment", "seed") or not all(map(is_number, values)):
-            raise UserError(
-                f"a theory needs an `x` that is n, time or a number that is swept, not {x}"
-            )
+    check_mathematics(xlabel, ylabel)
+    if theory:
+        check_axis(experiments, "x", x)
 
 
 def analyse(

@@ -14,7 +14,8 @@ from adaptive_features.studies.common.charts import (
 )
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
-from adaptive_features.studies.study import Experiments, Look, Outline
+from adaptive_features.studies.common.theory_lines import check_axis, theory_line
+from adaptive_features.studies.study import Experiments, Look, Outline, Theory
 
 LOOK = Look(is_one_chart=True)
 
@@ -26,14 +27,17 @@ def check(
     value: str,
     panel: str,
     where: Mapping[str, Any],
+    theory: Mapping[str, Any],
     xlabel: str | None,
     ylabel: str | None,
-    title: str | None,
 ) -> None:
-    check_mathematics(xlabel, ylabel, title)
+    check_mathematics(xlabel, ylabel)
     if not (x and y):
         raise UserError("a heatmap needs `x` and `y`, such as n and a swept parameter")
     check_names(experiments, {"x": x, "y": y, "panel": panel}, {"value": value}, where)
+    if theory:
+        check_axis(experiments, "x", x)
+        check_axis(experiments, "y", y)
 
 
 def analyse(
@@ -45,6 +49,7 @@ def analyse(
     panel: str = "",
     where: Mapping[str, Any] = {},
     statistic: Literal["mean", "median"] = "mean",
+    theory: Mapping[str, Theory] = {},
     xlabel: str | None = None,
     ylabel: str | None = None,
     title: str | None = None,
@@ -73,4 +78,9 @@ def analyse(
             x_tick=x_tick,
             y_tick=y_tick,
         )
+    for heading in dict.fromkeys(place[0] for place in cells):
+        pieces = [piece for place, piece in cells.items() if place[0] == heading]
+        for name, formula in theory.items():
+            drawn = findings.panel(heading or join(*experiments), x, y)
+            drawn.add(*theory_line(formula, pieces, x), line=name, mark="theory")
     findings.remarks += chart.remarks

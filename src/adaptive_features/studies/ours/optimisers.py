@@ -120,5 +120,5 @@ def _claims(findings: Findings, runs: xr.Dataset, flow: xr.Dataset | None) -> No
             "The median final FEM falls with n as fast as the flow's: the slopes' difference",
             _keeps_rate(final(runs.fem), final(flow.fem)),
             runs,
-            rival_models=untrained if runs.attrs["model"] == "diagonal" else {},
+            rival_models=untrained if runs.attrs["ancestor"] == "diagonal" else {},
         )

@@ -34,7 +34,7 @@ def analyse(findings: Findings, rates: Rates, oracle: Oracle) -> None:
         _claim_initial_rate(findings, runs)
         diagonal_theory.claim_final_rate(findings, runs)
     for runs in each(oracle, keep="n", loss="sequence"):
-        name = "fixed" if runs.attrs["model"] == "fixed" else "adaptive"
+        name = "fixed" if runs.attrs["ancestor"] == "fixed" else "adaptive"
         panel = findings.panel(diagonal_theory.truth_label(runs), "n", "oracle_risk", tier=1)
         add_best_in_time(panel, runs.risk, name)
 

@@ -14,7 +14,11 @@ from adaptive_features.studies.study import BOTH, Experiments, Look, Plate, Role
 LOOK = Look(plate=Plate("Li and Lin, Figure 2", shares_y=True))
 
 
-def analyse(findings: Findings, experiments: Annotated[Experiments, Role(losses=BOTH)]) -> None:
+def analyse(
+    findings: Findings,
+    experiments: Annotated[Experiments, Role(losses=BOTH)],
+    title: str | None = None,
+) -> None:
     for runs in equivalence.empirical_first(experiments):
         if runs.loss.item() in BOTH:
             panel = findings.panel(plates.title_of(runs, loss_label(runs)), "time", "fem")
@@ -23,4 +27,4 @@ def analyse(findings: Findings, experiments: Annotated[Experiments, Role(losses=
             )
     if any(row["low"] <= 0 for row in findings.rows):
         findings.remarks.append("A band runs off the axis where the deviation exceeds the mean.")
-    plates.describe(findings, experiments)
+    plates.describe(findings, experiments, title)

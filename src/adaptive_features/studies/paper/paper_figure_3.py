@@ -16,7 +16,7 @@ LOOK = Look(columns=3, plate=Plate("Li and Lin, Figure 3"), compares_runs=True)
 Predictors = Annotated[Experiments, Role(losses=BOTH, save=("coefficients",))]
 
 
-def analyse(findings: Findings, experiments: Predictors) -> None:
+def analyse(findings: Findings, experiments: Predictors, title: str | None = None) -> None:
     for sequence, empirical in equivalence.loss_pairs(experiments):
         lower = findings.panel(
             plates.title_of(sequence, "D(Seq, GD)"), "time", "energy_distance", 1
@@ -34,4 +34,4 @@ def analyse(findings: Findings, experiments: Predictors) -> None:
         for cell, name, line in zip(pair, ("D(Seq, 0)", "D(GD, 0)"), ("", "D(GD, 0)"), strict=True):
             if to_zero := equivalence.compare_with_zero(cell):
                 plates.add_distance(upper, [cell], to_zero, name, line)
-    plates.describe(findings, experiments)
+    plates.describe(findings, experiments, title)

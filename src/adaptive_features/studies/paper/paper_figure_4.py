@@ -18,10 +18,14 @@ LOOK = Look(
 )
 
 
-def analyse(findings: Findings, experiments: Annotated[Experiments, Role(losses=BOTH)]) -> None:
+def analyse(
+    findings: Findings,
+    experiments: Annotated[Experiments, Role(losses=BOTH)],
+    title: str | None = None,
+) -> None:
     for sequence, empirical in equivalence.loss_pairs(experiments):
         panel = findings.panel(plates.title_of(sequence), "time", "distance_of_fem")
         for pair in equivalence.cell_pairs(sequence, empirical):
             distance = equivalence.compare_cells(*pair, "fem").distance
             plates.add_distance(panel, pair, distance, n_label(pair[0]))
-    plates.describe(findings, experiments)
+    plates.describe(findings, experiments, title)

@@ -52,7 +52,7 @@ def analyse(findings: Findings, ratios: Ratios, frozen: Frozen, controls: Contro
 def _add_ratio(
     findings: Findings, sequence: xr.Dataset, empirical: xr.Dataset, rivals: dict[str, xr.Dataset]
 ) -> None:
-    is_fixed, paired = sequence.attrs["model"] == "fixed", bool(sequence.attrs["coupled"])
+    is_fixed, paired = sequence.attrs["ancestor"] == "fixed", bool(sequence.attrs["coupled"])
     panel, judged = findings.panel(title(sequence), "n", "risk_ratio"), {}
     for name, runs in ({"the sequence loss": sequence} | rivals).items():
         for top, bottom in equivalence.cell_pairs(empirical, runs):

@@ -28,6 +28,8 @@ from adaptive_features.studies.common.quadratic_risks import (
     predicted_risk,
     relative_risk,
     remark_if_small,
+    teacher_label,
+    variant_name,
 )
 from adaptive_features.studies.common.runs import each, finished, model_of
 from adaptive_features.studies.study import Look, Outline, Plate
@@ -47,23 +49,25 @@ def check(experiments: list[Outline]) -> None:
     sizes = {(model.d, model.neurons, model.m_star, model.sigma) for model in models}
     if len(sizes) > 1 or models[0].d > MAX_DIMENSION:
         raise UserError(f"poster_risk takes one d, m, m_star and sigma, with d ≤ {MAX_DIMENSION}")
-    swept = {axis.removesuffix("_ratio") for experiment in experiments for axis in experiment.grid}
+    built_in = (axis for each in experiments if each.model == each.ancestor for axis in each.grid)
+    swept = {axis.removesuffix("_ratio") for axis in built_in}
     if others := swept - {"loss", "n", "r", "phi"}:
         raise UserError(f"poster_risk takes sweeps over n, r and phi, but not over {min(others)}")
 
 
-def analyse(findings: Findings, experiments: Trained) -> None:
+def analyse(findings: Findings, experiments: Trained, title: str | None = None) -> None:
+    findings.set_axes(title)
     # Where experiments share a point, the one with more runs counts.
     every = sorted(each(experiments, loss="empirical"), key=lambda cell: cell.sizes["seed"])
-    points = {(model_of(cell).phi, model_of(cell).r, cell.n.item()): cell for cell in every}
-    curves: dict[float, dict[int, list[xr.Dataset]]] = defaultdict(lambda: defaultdict(list))
-    for phi, rank, n in sorted(points):
-        curves[phi][rank].append(points[phi, rank, n])
+    points = {(variant_name(c), model_of(c).phi, model_of(c).r, c.n.item()): c for c in every}
+    curves: dict[str, dict[int, list[xr.Dataset]]] = defaultdict(lambda: defaultdict(list))
+    for (variant, _, rank, _), cell in sorted(points.items(), key=lambda point: point[0]):
+        curves[join(variant, teacher_label(cell))][rank].append(cell)
 
-    model, sizes = model_of(every[0]), [n for _, _, n in points]
+    model, sizes = model_of(every[0]), [n for *_, n in points]
     dense = np.linspace(min(sizes), max(sizes), CURVE_POINTS)
-    for phi, ranks in curves.items():
-        panel = findings.panel(equation("phi", phi), "n_linear", "relative_risk")
+    for heading, ranks in curves.items():
+        panel = findings.panel(heading, "n_linear", "relative_risk")
         for rank, cells in ranks.items():
             fullest = max(cells, key=lambda cell: finished(cell).sum())
             _add_prediction(panel, fullest, dense, equation("r", rank))

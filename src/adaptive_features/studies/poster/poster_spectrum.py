@@ -9,10 +9,10 @@ import numpy as np
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.studies.common.estimators import mean_of_teachers
 from adaptive_features.studies.common.findings import Findings
-from adaptive_features.studies.common.labels import equation
 from adaptive_features.studies.common.quadratic_risks import (
     Quadratic,
     remark_if_small,
+    teacher_label,
     teacher_spectrum,
     teacher_sweeps,
 )
@@ -28,13 +28,14 @@ LOOK = Look(
 )
 
 
-def analyse(findings: Findings, experiments: Quadratic) -> None:
+def analyse(findings: Findings, experiments: Quadratic, title: str | None = None) -> None:
+    findings.set_axes(title)
     for size, cells in teacher_sweeps(experiments).items():
         panel = findings.panel(size, "index", "eigenvalue")
         for cell in cells:
             model = model_of(cell)
             spectrum = teacher_spectrum(cell)[:, : model.m_star]
             index = 1 + np.arange(spectrum.shape[1])
-            panel.add(index, mean_of_teachers(spectrum), equation("phi", model.phi))
+            panel.add(index, mean_of_teachers(spectrum), teacher_label(cell))
         findings.remarks.append(f"{size}, with {cell.sizes['seed']} teachers for each φ.")
     remark_if_small(findings, experiments)

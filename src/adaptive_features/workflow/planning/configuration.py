@@ -21,7 +21,7 @@ MAX_VALUES = 1_000_000  # once every alias and merge key is expanded
 # Where only text fits, so that 00123 or 2026_01 is no number. The keys are joined by /.
 _TEXT = re.compile(
     r"experiments/[^/]*/(model|sources|resources/(gpu_model|partition))|execution/slurm_\w+"
-    r"|figures/[^/]*/(experiments.*|sources|title|[xy]label)|numbers/[^/]*/(experiment|sources)"
+    r"|figures/[^/]*/(experiments.*|sources|title|[xy]label)|numbers/[^/]*/(experiment.*|sources|claim.*/says)"
 )
 _TAB_INDENT = re.compile(r"[ \t]*[^\s#\0]")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)

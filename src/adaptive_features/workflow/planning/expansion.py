@@ -51,6 +51,7 @@ class Shape:
 
     model: str  # the name of a built-in model, or of the user's class
     ancestor: str  # the built-in model that it derives from, or "loop" or "feature_map"
+    own_methods: list[str]  # of a variant
     bases: list[str]  # the modules of its classes
     has_kernels: bool
     methods: list[str]  # of its trainers
@@ -89,6 +90,7 @@ class Expansion:
         self.shape = Shape(
             model=request.source.name or model.__name__,
             ancestor=ancestor_of(model),
+            own_methods=list(model.own_methods()),
             bases=[base.__module__ for base in model.__mro__],
             has_kernels=model.compile is not Model.compile,
             methods=self.grid.training.values["method"],
@@ -126,10 +128,11 @@ class Expansion:
 def _load_class(request: Request, module: ModuleType | None) -> type[Model]:
     try:
         found = request.source.load(module)
+        found.check_class()
         if found.inner_products is not class_of(ancestor_of(found)).inner_products:
             raise UserError(
                 "remove the method `inner_products`: figures never import your file, so they "
-                "measure distances as the built-in model does that yours derives from"
+                "measure distances in the coordinates that the runs store"
             )
     except UserError as error:
         raise UserError(f"{request.where}.model: {error}") from error

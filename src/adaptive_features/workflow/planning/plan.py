@@ -169,5 +169,6 @@ class Plan:
             experiments=records,
             figures={name: figure.published for name, figure in self.figures.items()},
             numbers={name: number.paths for name, number in self.numbers.items()},
+            claims={name: number.claims for name, number in self.numbers.items()},
             publisher=[Code.of_ours("workflow.reporting.publish").fingerprint, template],
         )

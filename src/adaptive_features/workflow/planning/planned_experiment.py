@@ -75,6 +75,7 @@ class PlannedExperiment:
         return Outline(
             self.name,
             shape.model,
+            shape.ancestor,
             settings.save,
             settings.runs,
             settings.replicate,
@@ -94,6 +95,7 @@ class PlannedExperiment:
             model=shape.model,
             built_in=self.program.file is None,
             ancestor=shape.ancestor,
+            own_methods=shape.own_methods,
             parameters={
                 key: value
                 for key, value in first.cell.parameters.items()

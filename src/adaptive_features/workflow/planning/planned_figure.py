@@ -15,6 +15,7 @@ from adaptive_features.figures.layout import Layout
 from adaptive_features.store.files import digest
 from adaptive_features.studies import kinds
 from adaptive_features.studies.common.axes import SHARED
+from adaptive_features.studies.common.charts import check_mathematics
 from adaptive_features.studies.study import BOTH, Look, Plate, Study
 from adaptive_features.workflow.frozen import Analysis, OwnCode, PublishedFigure
 from adaptive_features.workflow.planning.planned_experiment import PlannedExperiment
@@ -102,7 +103,7 @@ class PlannedFigure:
         return PublishedFigure(
             experiments=list(self.experiments),
             caption=caption,
-            title=look.plate.title if look.plate else "",
+            title=str(self.settings.get("title") or look.plate.title) if look.plate else "",
             png=self.pictures["png"],
             table=table,
             claims=claims,
@@ -248,6 +249,7 @@ class StudyFigure(PlannedFigure):
                         f"needs {lacks}"
                     )
         try:
+            check_mathematics(options.get("title"))
             self.study.check(**outlines, **options)
         except UserError as error:
             raise UserError(f"{self.where}: {error}") from error

@@ -11,19 +11,34 @@ from adaptive_features.workflow.tracking.fingerprints import Code
 class PlannedNumber:
     def __init__(self, name: str, settings: NumberSettings, context: Context) -> None:
         self.name, self.where = name, f"numbers.{name}"
-        if settings.experiment not in context.experiments:
-            problem = unknown("experiment", settings.experiment, context.experiments)
-            raise UserError(f"{self.where}.experiment: {problem}")
-        experiment = context.experiments[settings.experiment]
-        self.experiments, self.settings = {settings.experiment: experiment}, settings.model_dump()
+        names = [settings.experiment] if settings.experiment else settings.experiments
+        for each in (each for each in names if each not in context.experiments):
+            problem = unknown("experiment", each, context.experiments)
+            raise UserError(f"{self.where}.experiment{'s' * bool(settings.experiments)}: {problem}")
+        self.experiments = {each: context.experiments[each] for each in names}
+        records = {key: each.record for key, each in self.experiments.items()}
+        if len({record.runs for record in records.values()}) > 1:
+            raise UserError(
+                f"{self.where}.experiments: their seeds are paired, so give them the same `runs`"
+            )
+        self.settings = settings.model_dump()
+        self.claims = [claim.model_dump(mode="json") for claim in settings.claim]
         where = f"{self.where}.function"
         self.functions = context.functions({NUMBER: settings.function}, where, settings.sources)
         if not (arguments := self.functions.arguments[NUMBER]) or sum(arguments.values()) > 1:
             raise UserError(f"{where}: it must take the runs, and need no other argument")
         self.own = self.functions.own
-        self.analysis = Analysis(NUMBER, {}, {}, {settings.experiment: experiment.record}, {}, {})
+        self.analysis = Analysis(
+            NUMBER, {}, {"by_name": bool(settings.experiments)}, records, {}, {}
+        )
         self.code = Code.of_ours("workflow.running.number_table")
         self.codes = [self.code]
-        key = digest([experiment.record, self.code.fingerprint, self.functions.fingerprint])
+        key = digest(
+            [
+                list(records.items() if settings.experiments else records.values()),
+                self.code.fingerprint,
+                self.functions.fingerprint,
+            ]
+        )
         stem = f"cache/tables/{NUMBER}_{key}"
         self.tables = self.paths = self.first_made = [f"{stem}.csv", f"{stem}.json"]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from adaptive_features.simulation.sweep import OneOrMore, Section, Sweep
+from adaptive_features.simulation.sweep import AS_TUPLE, OneOrMore, Section, Sweep
 
 NO_ROLE = "[key]"  # as pydantic marks a key, so that no message shows it
 
@@ -107,10 +107,36 @@ class FigureSettings(Section):
         return list(dict.fromkeys(name for names in self.experiments.values() for name in names))
 
 
+class ClaimSettings(Section):
+    says: str = Field(min_length=1, description="the statement, in words")
+    below: float | None = Field(None, description="the number is less than this")
+    above: float | None = Field(None, description="the number is more than this")
+    between: tuple[float, float] | None = Field(None, description="its least and greatest value")
+    where: dict[str, Any] = Field({}, description="picks entries of an array; unset: all of them")
+
+    @model_validator(mode="after")
+    def _has_one_range(self) -> Self:
+        if [self.below, self.above, self.between].count(None) != 2:
+            raise ValueError("a claim needs exactly one of `below`, `above` and `between`")
+        if self.between and self.between[0] >= self.between[1]:
+            raise ValueError("`between` takes the smaller number first")
+        return self
+
+
 class NumberSettings(Section):
     function: str = Field(description="`FILE.py:NAME` of a function of the runs")
-    experiment: Name = Field(description="the experiment whose runs it gets")
+    experiment: Name | None = Field(None, description="the experiment whose runs it gets")
+    experiments: OneOrMore[Name] = Field((), description="or several: it gets their runs by name")
+    claim: Annotated[tuple[ClaimSettings, ...], AS_TUPLE] = Field(
+        (), description="a statement to judge, or several"
+    )
     sources: OneOrMore[str] = Field((), description="files and folders that the function reads")
+
+    @model_validator(mode="after")
+    def _has_runs(self) -> Self:
+        if bool(self.experiment) == bool(self.experiments):
+            raise ValueError("a number needs either `experiment` or `experiments`")
+        return self
 
 
 class Style(Section):

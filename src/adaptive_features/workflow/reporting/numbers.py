@@ -35,6 +35,7 @@ class Number(NamedTuple):
     value: float
     low: float
     high: float
+    place: tuple[str, ...] = ()  # as the number's table has it, after the number's own name
 
     def rounded(self) -> list[str]:
         """The value and its two ends, rounded to the second digit of the interval's width, as 0.52
@@ -44,11 +45,11 @@ class Number(NamedTuple):
             return ["unknown"] * 3
         size, width = abs(self.value), self.high - self.low
         if not 1e-9 * size < width < math.inf:  # then four digits of the value
-            return [f"{each:z.4g}".replace("nan", "unknown") for each in self[1:]]
+            return [f"{each:z.4g}".replace("nan", "unknown") for each in self[1:4]]
         last = math.floor(math.log10(float(f"{width:.2g}"))) - 1
         power = math.floor(math.log10(max(size, width)))
         power = 0 if -4 < power < 6 else power
-        digits = (round(each / 10**power, power - last) for each in self[1:])
+        digits = (round(each / 10**power, power - last) for each in self[1:4])
         return [f"{d:z.{max(power - last, 0)}f}" + (f"e{power}" if power else "") for d in digits]
 
 
@@ -61,10 +62,18 @@ def read_numbers(store: Store, tables: Mapping[str, str]) -> list[Number]:
     ]
     names = [_name(name, place, lambda _: "-") for name, place, _ in entries]
     uses, seen, found = Counter(names), Counter[str](), []
-    for short, (name, place, values) in zip(names, entries, strict=True):
+    for short, (name, place, (value, low, high)) in zip(names, entries, strict=True):
         spelt = short if uses[short] == 1 else _name(name, place, _spelt_out)
         seen[spelt] += 1
-        found.append(Number(spelt if seen[spelt] == 1 else f"{spelt}/{seen[spelt]}", *values))
+        found.append(
+            Number(
+                spelt if seen[spelt] == 1 else f"{spelt}/{seen[spelt]}",
+                value,
+                low,
+                high,
+                (name, *place),
+            )
+        )
     return found
 
 
@@ -91,8 +100,10 @@ def withdraw(store: Store) -> None:
 
 def numbers_csv(numbers: list[Number]) -> str:
     text = io.StringIO()
-    rows = ([as_text_cell(name), *(f"{each:z.7g}" for each in values)] for name, *values in numbers)
-    csv.writer(text, lineterminator="\n").writerows([Number._fields, *rows])
+    rows = (
+        [as_text_cell(name), *(f"{each:z.7g}" for each in values)] for name, *values, _ in numbers
+    )
+    csv.writer(text, lineterminator="\n").writerows([Number._fields[:4], *rows])
     return text.getvalue()
 
 

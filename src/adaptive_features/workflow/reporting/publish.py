@@ -22,6 +22,7 @@ from adaptive_features.workflow.reporting.numbers import (
     numbers_tex,
     read_numbers,
 )
+from adaptive_features.workflow.reporting.own_claims import own_claims
 from adaptive_features.workflow.reporting.report import claims_markdown, report_html
 
 CLAIM_COLUMNS = (
@@ -108,9 +109,10 @@ def publish(store: Store, publication: Publication) -> None:
             contents |= {f"figures/{name}/{file}": written[file] for file in written}
         rows = json.loads(store.verified(figure.claims).read_bytes()) if figure.claims else []
         claims += [row | {"id": f"{name}/{row['id']}", "figure": name} for row in rows]
+    numbers = read_numbers(store, {name: paths[1] for name, paths in available.numbers.items()})
+    claims += own_claims({name: available.claims[name] for name in available.numbers}, numbers)
     contents["claims.csv"] = _claims_csv(claims).encode()
     contents["claims.md"] = claims_markdown(claims).encode()
-    numbers = read_numbers(store, {name: paths[1] for name, paths in available.numbers.items()})
     if publication.numbers:
         contents |= {CSV: numbers_csv(numbers).encode(), TEX: numbers_tex(numbers).encode()}
     contents["report.html"] = report_html(store, available, claims, numbers).encode()

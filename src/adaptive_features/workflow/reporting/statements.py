@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from adaptive_features.statistics.verdicts import INCONCLUSIVE, NOT_SUPPORTED, SUPPORTED
-from adaptive_features.studies.common.sources import SAYS
+from adaptive_features.studies.common.sources import SAYS, YOURS
 
 Json = dict[str, Any]
 OUTSIDE = "outside its hypotheses"
@@ -74,7 +74,7 @@ class Source(NamedTuple):
         Our own questions have no common verdict.
         """
         printed = [each.verdict for each in self.statements if not each.is_weaker]
-        if self.name == "Ours":
+        if self.name in ("Ours", YOURS):
             return ""
         return min(printed, key=_WORST_FIRST.index, default="only weaker forms judged")
 

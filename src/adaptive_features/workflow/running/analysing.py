@@ -16,7 +16,7 @@ def make_table(attempt: Attempt, job: AnalyseJob) -> None:
     notes = {"made_from": store.checksums(job.inputs)}
     with own_functions(attempt, job.own, notes) as functions:
         if analysis.kind == NUMBER:
-            texts = number_table(store, analysis.records, functions[NUMBER])
+            texts = number_table(store, analysis.records, functions[NUMBER], **analysis.options)
         else:
             if functions:
                 analysis = replace(analysis, options=analysis.options | {"theory": functions})

@@ -15,11 +15,11 @@ from adaptive_features.studies.common.labels import value_text
 
 
 def number_table(
-    store: Store, records: Mapping[str, Record], function: Callable[..., Any]
+    store: Store, records: Mapping[str, Record], function: Callable[..., Any], *, by_name: bool
 ) -> tuple[str, str]:
     """As CSV, and as JSON with the place, the value and the interval of each entry."""
-    (record,) = records.values()
-    found = estimate(read_runs(store, record), function)
+    runs = {name: read_runs(store, record) for name, record in records.items()}
+    found = estimate(runs if by_name else next(iter(runs.values())), function)
     rows, axes = [], found.value.dims
     for at in np.ndindex(found.value.shape):
         entry = found.isel(dict(zip(axes, at, strict=True)))
