@@ -35,6 +35,9 @@ PICTURES = {
     "scaling_law": ("scaling_law",),
     "escape_time": ("escape_time",),
     "learning_rate": ("learning_rate",),
+    "heavy_tails": ("heavy_tails",),
+    "span_dimension": ("span_dimension",),
+    "power_law_teacher": ("power_law_teacher",),
     "tutorial": ("early_stopping",),
 }
 

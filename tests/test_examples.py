@@ -22,7 +22,7 @@ def simulated(example, name, **changes):
     assert Plan(folder / "config.yaml").figures
     (settings,) = YAML(typ="safe").load(folder / "config.yaml")["experiments"].values()
     model = runpy.run_path(str(folder / settings.pop("model")))[name]
-    return af.simulate(model(), **settings | changes)
+    return af.simulate(model(), loss=settings.pop("losses", None), **settings | changes)
 
 
 def test_double_descent_lies_on_the_formula():
@@ -99,3 +99,27 @@ def test_the_architectures_preset_on_a_small_grid(project):
     risk = af.load(project.results, "attention by n").risk.isel(step=-1).mean("seed")
     rival = risk.sel(loss="empirical", n=50) / risk.sel(loss="sequence", n=25)
     assert found["attention by n/of=rival"] == pytest.approx(rival.item(), rel=1e-5)
+
+
+def test_heavy_tails_leave_the_two_losses_close(project):
+    project.afp("run", "--config", REPOSITORY / "examples/heavy_tails/config.yaml")
+    claims = pd.read_csv(project.results / "claims.csv")
+    distances = claims[claims["control"].notna()]
+    assert len(distances) == 2 and (distances["high"] < distances["control_low"] / 10).all()
+    assert (claims["source"] == "Your claims").sum() == 2
+
+
+def test_training_shortens_the_span_of_a_sparse_truth():
+    span = simulated("span_dimension", "Scattered").span_dimension
+    assert (span.isel(step=0) == 600).all() and (span.median("seed").min("step") < 10).all()
+
+
+def test_a_steeper_teacher_is_learned_better_and_as_predicted(project):
+    project.afp("run", "--config", REPOSITORY / "examples/power_law_teacher/config.yaml")
+    table = pd.read_csv(project.results / "tables/power_law_teacher.csv").query("x == 1500")
+    trained, predicted = (
+        table[table["line"] == line].set_index(["r", "alpha"])["y"].sort_index()
+        for line in ("trained", "prediction")
+    )
+    assert_allclose(trained, predicted, rtol=0.15)
+    assert (trained.unstack().diff(axis=1).iloc[:, 1:] < 0).all(axis=None)

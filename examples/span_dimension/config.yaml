@@ -5,7 +5,7 @@ experiments:
     losses: [sequence]
     n: [4000]
     runs: 20
-    time: {start: 1, stop: 1e4, points: 60}
+    time: {start: 1, stop: 1000, points: 60}
     parameters: {depth: [0, 1, 2]}
 
 figures:

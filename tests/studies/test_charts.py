@@ -189,3 +189,20 @@ def test_a_lone_theory_has_the_colour_of_its_legend():
     (key,) = ax.get_legend().legend_handles
     theory = max(ax.lines, key=lambda line: len(line.get_xdata()))
     assert theory.get_color() == key.get_color() != ax.lines[0].get_color()
+
+
+@pytest.mark.parametrize(("times", "scale"), [([1, 6, 11, 16], "linear"), ([1, 4, 16], "symlog")])
+def test_an_evenly_spaced_axis_is_linear(times, scale):
+    runs = af.simulate(af.Fixed(), loss="sequence", n=50, runs=2, time=times)
+    assert axes(table(runs)).get_xscale() == scale
+    assert axes(table(runs, xscale="log")).get_xscale() == "log"
+
+
+def test_a_curve_shows_from_where_stopped_runs_are_repeated():
+    class Stops(af.LoopModel):
+        def train(self, times):
+            for time in times:
+                yield {"score": 1 / (1 + time), "stop": time >= 2}
+
+    rows = table(af.simulate(Stops(), runs=2, time=[1, 2, 4, 8]), y="score")
+    assert rows.query("mark == 'stop'")[["x", "y"]].values.tolist() == [[2, pytest.approx(1 / 3)]]

@@ -15,8 +15,9 @@ from scipy.interpolate import make_interp_spline
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.quantities import Quantity
-from adaptive_features.figures.scales import is_evenly_spaced, power_label
+from adaptive_features.figures.scales import power_label
 from adaptive_features.figures.typesetting import verbatim
+from adaptive_features.studies.common.axes import is_evenly_spaced
 
 MOST_ANNOTATED = 6  # cells along an axis; with more, the intervals are in the table alone
 

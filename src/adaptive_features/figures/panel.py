@@ -14,7 +14,7 @@ from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures import style
 from adaptive_features.figures.cells import draw_cells, draw_theories
 from adaptive_features.figures.marks import JOINED, draw_marks, with_gaps_marked
-from adaptive_features.figures.scales import is_evenly_spaced, set_limits, set_scale, with_scale
+from adaptive_features.figures.scales import set_limits, set_scale, with_scale
 from adaptive_features.figures.typesetting import verbatim, with_labels
 from adaptive_features.studies.common.columns import AXIS_COLUMNS, from_text_cell
 
@@ -104,10 +104,7 @@ def draw_rows(
     across = rows if sharing.x is None else sharing.x
     ticks = across[across["x_tick"] != ""].drop_duplicates("x") if "x_tick" in rows else rows[:0]
     measured = _finite(rows if sharing.y is None else sharing.y).query("mark != 'theory'")
-    places = _finite(across).query("mark != 'theory'")["x"]
-    is_free = x.scale == "auto" or (sharing.looks is not None and not rows["x_scale"].iloc[0])
-    is_linear = len(ticks) or (is_free and is_evenly_spaced(places))
-    x = x._replace(scale="linear") if is_linear else with_scale(x, _finite(across)["x"])
+    x = x._replace(scale="linear") if len(ticks) else with_scale(x, _finite(across)["x"])
     y = with_scale(y, measured["y"], is_height=True)
 
     def marked(rows: pd.DataFrame) -> pd.DataFrame:

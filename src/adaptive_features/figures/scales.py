@@ -32,13 +32,6 @@ def with_scale(axis: Quantity, values: pd.Series, *, is_height: bool = False) ->
     return axis._replace(scale="log" if 0 < 8 * values.min() <= values.max() else "linear")
 
 
-def is_evenly_spaced(values: pd.Series | Array) -> bool:
-    """Apart from a 0 in front, where every run's time begins."""
-    distinct = np.unique(values)
-    gaps = np.diff(distinct[1:] if len(distinct) > 3 and distinct[0] == 0 else distinct)
-    return len(gaps) > 1 and bool(np.allclose(gaps, gaps.mean(), rtol=0.02, atol=0))
-
-
 def power_label(value: float, _: int | None = None) -> str:
     if value == 0 or 1e-3 <= abs(value) < 1e4:
         return f"${value:g}$" if rcParams["text.usetex"] else f"{value:g}".replace("-", "−")

@@ -55,10 +55,7 @@ def analyse(
         study.module.analyse(findings, **cast, **options)
     if not is_general:
         for name, methods in findings.own_methods.items():
-            findings.remarks.append(
-                f"{name} has its own {' and '.join(methods)}."
-                + (" Any bound that is drawn is the built-in model's." if findings.claims else "")
-            )
+            findings.remarks.append(f"{name} has its own {' and '.join(methods)}.")
         known = SHARED | by_name(*study.look.axes)
         for axis in {row[side] for row in findings.rows for side in ("x_name", "y_name")}:
             if axis not in known and not any(axis in runs for runs in experiments.values()):

@@ -7,7 +7,7 @@ from adaptive_features.core.errors import UserError
 
 COMPARED = 256  # functions, whose inner products with each other are checked
 # A wavelet or a polynomial of high degree has its norm on few rows, and a sample may miss those.
-TELLING_ROWS = 200
+MOST_KURTOSIS = 10
 
 
 def trial_rows(size: int) -> int:
@@ -19,7 +19,7 @@ def check_orthonormal(values: Array) -> None:
     rows, size = values.shape
     squares = values**2
     norms, fourth = squares.mean(axis=0), np.vecdot(squares.T, squares.T) / rows
-    is_telling = (rows * norms**2 >= TELLING_ROWS * fourth) & (fourth > 0)
+    is_telling = fourth < MOST_KURTOSIS * norms**2
     is_off = np.abs(norms - 1) > 0.1 + 6 * np.sqrt(np.maximum(fourth - norms**2, 0) / rows)
     for j in np.flatnonzero(is_off & (is_telling | (norms > 1)))[:1]:
         raise UserError(
@@ -28,6 +28,7 @@ def check_orthonormal(values: Array) -> None:
 
     chosen = np.unique(np.geomspace(1, size, 4 * COMPARED).round().astype(int) - 1)
     chosen = np.append(chosen[: COMPARED // 2], chosen[COMPARED // 2 :: 4])
+    chosen = chosen[is_telling[chosen]]
     products = values[:, chosen].T @ values[:, chosen] / rows
     errors = np.sqrt(squares[:, chosen].T @ squares[:, chosen]) / rows
     for j, k in np.argwhere(np.triu(np.abs(products) > 0.05 + 6 * errors, 1))[:1]:

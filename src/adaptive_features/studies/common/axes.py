@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from adaptive_features.core.probes import PROBES
 from adaptive_features.core.quantities import RECORDED, Quantity, by_name
 
@@ -55,3 +58,10 @@ def possible_values(name: str) -> tuple[float, float]:
     """The least and the largest, which no interval passes."""
     name = name.removeprefix("final_")
     return (0, 1) if name in _SHARES else (0 if name in _ERRORS else -math.inf, math.inf)
+
+
+def is_evenly_spaced(values: ArrayLike) -> bool:
+    """Apart from a 0 in front, where every run's time begins."""
+    distinct = np.unique(values)
+    gaps = np.diff(distinct[1:] if len(distinct) > 3 and distinct[0] == 0 else distinct)
+    return len(gaps) > 1 and bool(np.allclose(gaps, gaps.mean(), rtol=0.02, atol=0))

@@ -88,6 +88,7 @@ class Findings:
             reason = f"not judged, since the variant has its own {' and '.join(own)}"
             judgement, met = judgement._replace(verdict=INCONCLUSIVE, reason=reason), False
             rivals, kinds = {}, {}
+            self.remarks.append("A bound that is drawn for a variant is the built-in model's.")
         judged = judgement, rivals, kinds
         self._claims.append(
             Claim(key, source, statement, str(place), bool(met), *judged, pooled, weaker)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
+from adaptive_features.studies.common.axes import is_evenly_spaced
 from adaptive_features.studies.common.charts import (
     ALONG_TRAINING,
     Chart,
@@ -73,7 +74,6 @@ def analyse(
     xlim: Limits = (None, None),
     ylim: Limits = (None, None),
 ) -> None:
-    findings.set_axes(title, (xlabel, xscale, *xlim), (ylabel, yscale, *ylim))
     is_measured = any(x in runs.data_vars for runs in experiments.values())
     if is_measured:
         chart, joined = _against_a_variable(experiments, (x, y, hue, panel), where, along)
@@ -122,6 +122,10 @@ def analyse(
             if (curve.panel, curve.colour, name) not in drawn_theories:  # once for all losses
                 drawn_theories.add((curve.panel, curve.colour, name))
                 drawn.add(*theory_line(formula, pieces, x), curve.colour, name, mark="theory")
+    measured = [row["x"] for row in findings.rows if row["mark"] in ("curve", "points")]
+    if xscale == "auto" and is_evenly_spaced(measured):
+        xscale = "linear"
+    findings.set_axes(title, (xlabel, xscale, *xlim), (ylabel, yscale, *ylim))
     if statistic == "median":
         findings.remarks.append("Medians over the runs.")
         if band == "interval" and any(runs.sizes["seed"] < 6 for runs in experiments.values()):

@@ -257,8 +257,8 @@ class StudyFigure(PlannedFigure):
     def _titles(self) -> dict[str, str]:
         """A panel's title is the model's name where that tells the experiments apart."""
         programs = {name: each.program for name, each in self.experiments.items()}
-        uses, titles = Counter(each.model for each in programs.values()), {}
+        uses, titles = Counter(each.ancestor for each in programs.values()), {}
         for name, program in programs.items():
-            by_model = not program.file and uses[program.model] == 1
+            by_model = not program.file and uses[program.ancestor] == 1
             titles[name] = (program.model if by_model else name).replace("_", " ")
         return titles
