@@ -118,23 +118,14 @@ experiments:
     <<: *oracle
     model: fixed
     parameters: {p: [2, 4], q: 3, gamma: 2, c: 20, tail: sampled}
-  # Theorems 4 and 5 leave the constant c of t* open.
-  stopping_constants: &stopping
+  # These check the prediction without sampling, by which the printed rate is judged.
+  fast_decay:
     model: diagonal
     losses: [sequence]
     n: [1e4, 1e5, 1e6, 1e7, 1e8]
     runs: 40
-    time: {start: 5, points: 32}
-    parameters: {p: 2, q: 3, gamma: 2, c: [1, 2, 4, 8], tail: sampled}
-  depth_constants:
-    <<: *stopping
-    runs: 20
-    parameters: {p: 4, q: 4, gamma: 1.1, c: [1, 2, 4, 8], depth: [1, 2], tail: sampled}
-  stopping_paths:
-    <<: *stopping
-    runs: 20
-    time: {start: 60, points: 40}
-    parameters: {p: 2, q: 3, gamma: 2, c: 12, tail: sampled}
+    time: {points: 1}
+    parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1], tail: sampled}
   # The grid of Li and Lin (2024), appendix C.
   published_rates:
     model: diagonal
@@ -300,24 +291,28 @@ experiments:
     n: [90, 140, 190, 240, 290, 350, 500, 800, 1600, 3200, 6400]
     runs: 32
     parameters: {d: 30, m_star: 18, r: [3, 9], phi: [0, 0.8], tangent_fem: false}
-  # The threshold of recovery, for teachers up to the poster's own m*/d = 0.6. Each grid starts
+  # The threshold of recovery, against the student's rank. The poster has m*/d = 0.6. Each grid starts
   # below n_c, so that a recovery there would show.
-  recovery_3: &recovery
+  narrow_teacher: &recovery
     model: quadratic
     losses: [empirical]
-    n: [84, 105, 122, 133, 144, 155, 166] # n_c = 114
-    runs: 30
-    time: {stop: 5000, points: 1}
+    n: [84, 100, 110, 118, 128, 140, 152, 166] # n_c = 114
+    runs: 16
+    time: {stop: 3000, points: 1}
     training: {method: scaled_lbfgs}
-    parameters: {d: 30, r: 30, m_star: 3, phi: 0, tangent_fem: false}
-  recovery_9:
+    parameters: {d: 30, m_star: 3, r: [3, 4, 6, 30], phi: 0, tangent_fem: false}
+  middle_teacher:
     <<: *recovery
-    n: [230, 245, 276, 291, 306, 321] # n_c = 255
-    parameters: {d: 30, r: 30, m_star: 9, phi: 0, tangent_fem: false}
-  recovery_18:
+    n: [230, 242, 251, 259, 272, 288, 304, 321] # n_c = 255
+    parameters: {d: 30, m_star: 9, r: [9, 10, 12, 30], phi: 0, tangent_fem: false}
+  posters_teacher:
     <<: *recovery
-    n: [375, 387, 399, 408, 417, 426, 438] # n_c = 399
-    parameters: {d: 30, r: 30, m_star: 18, phi: 0, tangent_fem: false}
+    n: [375, 387, 393, 399, 405, 411, 420, 430] # n_c = 399
+    parameters: {d: 30, m_star: 18, r: [18, 19, 21, 30], phi: 0, tangent_fem: false}
+  wide_teacher:
+    <<: *recovery
+    n: [198, 204, 207, 209, 210, 213] # n_c = 210
+    parameters: {d: 20, m_star: 40, r: 20, phi: 0, tangent_fem: false}
   # These two are about the flow: where it ends, and its path.
   quadratic_plateau:
     model: quadratic
@@ -347,8 +342,7 @@ figures:
   fem_equivalence: {experiments: [diagonal, single_index, single_index_common_start]}
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: {rates: rates, oracle: [oracle_fixed, oracle_adaptive]}}
-  stopping_time: {experiments: [stopping_constants, depth_constants]}
-  best_time: {experiments: [stopping_paths]}
+  printed_rate: {experiments: [fast_decay, depth_empirical]}
   monotonicity: {experiments: [monotone, depth_monotone]}
   published_rates:
     kind: oracle_risk
@@ -376,7 +370,7 @@ figures:
   rank_plateau: {experiments: [quadratic_plateau]}
   rank_tradeoff: {experiments: [quadratic]}
   compression: {experiments: [quadratic]}
-  recovery_threshold: {experiments: [recovery_3, recovery_9, recovery_18]}
+  recovery_threshold: {experiments: [narrow_teacher, middle_teacher, posters_teacher, wide_teacher]}
   quadratic_fem: {experiments: [quadratic_paths]}
 
 style: {width: 7, panel_height: 2.1, font_size: 8, dpi: 150, formats: [pdf, png]}

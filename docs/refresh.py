@@ -20,7 +20,7 @@ BLOCK = re.compile(r"(<!-- (\w+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 PICTURES = {
     "papers": (
         *("paper_figure_2", "paper_figure_3", "paper_figure_4", "poster_spectrum", "poster_risk"),
-        *("path_equivalence", "index_sample_complexity", "depth", "stopping_time", "rank_tradeoff"),
+        *("path_equivalence", "index_sample_complexity", "depth", "printed_rate", "rank_tradeoff"),
         "sparse_recovery",
     ),
     "poster": ("quadratic_sample_complexity", "recovery_threshold"),
@@ -64,7 +64,7 @@ def summary(statement):
     known = [row for row in rows if pd.notna(row["measured"])] or rows
     ends = (pick(known, key=lambda row: row["measured"]) for pick in (min, max))
     return {
-        "Source": statement.sources,
+        "Source": statement.source,
         "Statement": "*Weaker form.* " * statement.is_weaker + markdown_text(statement.text),
         "Rows": statement.tally,
         "Measured": " to ".join(dict.fromkeys(map(measurement, ends))),

@@ -28,6 +28,7 @@ _HOMES = {
     "first_crossing": "questions.choices",
     "best": "questions.choices",
     "estimate": "questions.estimation",
+    "predict_fem": "models.diagonal.prediction",
     "predict_quadratic_risk": "models.quadratic.learning_curve",
     "draw": "figures.notebook",
 }
@@ -43,6 +44,7 @@ if TYPE_CHECKING:  # what an editor shows
     from adaptive_features.figures.notebook import draw as draw
     from adaptive_features.models.diagonal.diagonal_model import Diagonal as Diagonal
     from adaptive_features.models.diagonal.fixed_model import Fixed as Fixed
+    from adaptive_features.models.diagonal.prediction import predict_fem as predict_fem
     from adaptive_features.models.diagonal.sparse_model import Sparse as Sparse
     from adaptive_features.models.directional.multi_index_model import MultiIndex as MultiIndex
     from adaptive_features.models.directional.single_index_model import SingleIndex as SingleIndex

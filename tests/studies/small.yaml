@@ -94,6 +94,7 @@ figures:
   optimisers: {experiments: [flow, steps]}
   quadratic_trainers: {experiments: [both_trainers]}
   stopping_time: {experiments: [constants]}
+  printed_rate: {experiments: [rates, depth_paths]}
   best_time: {experiments: [oracle]}
   monotonicity: {experiments: [diagonal, far_past]}
   index_factors: {experiments: {dimension: factor, indices: indices}}

@@ -24,12 +24,19 @@ experiments:
     n: [25, 50, 100, 200, 400, 800] # it must double, for the rival
     runs: 96
     block: 96
-    time: [32]
+    time: [64] # by when it has left the saddle near its start
     save: [coefficients]
     parameters: &common {sigma: 0.5, N: 3200, start: common}
-  factorisation by n: {<<: *losses, model: architectures/factorisation.py}
-  convolution by n: {<<: *losses, parameters: {<<: *common, student: convolution, truth: convolution}}
-  attention by n: {<<: *losses, model: architectures/attention.py}
+  two layers at large n:
+    <<: *losses
+    n: [3200, 6400]
+    runs: 160
+    block: 40
+    save: []
+    parameters: {<<: *common, N: 25600}
+  factorisation by n: {<<: *losses, model: architectures/factorisation.py, time: [32]}
+  convolution by n: {<<: *losses, time: [32], parameters: {<<: *common, student: convolution, truth: convolution}}
+  attention by n: {<<: *losses, model: architectures/attention.py, time: [32]}
 
   # ---- Does FEM pick the right architecture? With 16 neurons, the dense student can fit either teacher.
   contest:
@@ -70,6 +77,7 @@ numbers:
       - says: With twice the noise variance, it is over 20% too high
         where: {of: rival}
         below: 0.8333
+  two layers at large n: {<<: *agree, experiment: two layers at large n}
   factorisation by n: {<<: *agree, experiment: factorisation by n}
   convolution by n: {<<: *agree, experiment: convolution by n}
   attention by n: {<<: *agree, experiment: attention by n}

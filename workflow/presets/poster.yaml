@@ -26,6 +26,10 @@ experiments:
     <<: *poster
     n: [16940, 17700, 18450, 19200]
     parameters: {d: 200, m_star: 120, r: 200, phi: 0, tangent_fem: false}
+  spare_ranks: # steps of 2% of n_c
+    <<: *poster
+    n: [16600, 16940, 17280]
+    parameters: {d: 200, m_star: 120, r: [120, 121], phi: 0, tangent_fem: false}
   quadratic_plateau:
     model: quadratic
     losses: [population]
@@ -77,5 +81,5 @@ figures:
   quadratic_sample_complexity: {experiments: [quadratic]}
   rank_plateau: {experiments: [quadratic_plateau]}
   rank_tradeoff: {experiments: [quadratic]}
-  recovery_threshold: {experiments: [narrow_48, wide_48, full_rank]}
+  recovery_threshold: {experiments: [narrow_48, wide_48, spare_ranks, full_rank]}
   quadratic_trainers: {experiments: [small]}

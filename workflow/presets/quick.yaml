@@ -114,6 +114,7 @@ figures:
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: {rates: rates, oracle: [rates, rates_fixed]}}
   stopping_time: {experiments: [constants]}
+  printed_rate: {experiments: [rates]}
   best_time: {experiments: [rates]}
   monotonicity: {experiments: [depth]}
   published_rates: {kind: oracle_risk, experiments: [rates]}

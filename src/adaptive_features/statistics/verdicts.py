@@ -23,6 +23,7 @@ class Judgement(NamedTuple):
     verdict: str
     reason: str = ""  # where the verdict does not follow from the interval alone
     room: float = 0  # from the interval to the nearest limit; negative if it passes that limit
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     @property
     def standing(self) -> tuple[int, float]:
@@ -39,7 +40,7 @@ def _judge(estimate: Estimate, least: float, most: float, predicted: str) -> Jud
         elif high < least or most < low:
             verdict = NOT_SUPPORTED
     room = np.nan_to_num(np.fmin(low - least, most - high), nan=-np.inf)
-    return Judgement(predicted, estimate, verdict, room=float(room))
+    return Judgement(predicted, estimate, verdict, room=float(room), limits=(least, most))
 
 
 def at_most(estimate: Estimate, bound: float, tolerance: float = 0) -> Judgement:
@@ -68,7 +69,8 @@ def both(first: Judgement, second: Judgement, name: str) -> Judgement:
     """The first one's estimate, with the worse of the two verdicts. `name` names the second."""
     verdict = min(first.verdict, second.verdict, key=_WORST_FIRST.index)
     value, low, high = second.estimate[:3]
-    reason = "" if verdict == first.verdict else f"{name} is {value:.2g} [{low:.2g}, {high:.2g}]"
+    reason = f"{name} is {value:.2g} [{low:.2g}, {high:.2g}], and should be {second.predicted}"
+    reason = first.reason if verdict == first.verdict else reason
     predicted = f"{first.predicted}, and {name} {second.predicted}"
     return first._replace(predicted=predicted, verdict=verdict, reason=reason)
 
@@ -94,8 +96,11 @@ def outdoes(own: Estimate, rival: Estimate, difference: Estimate) -> tuple[Judge
     value, low, high = difference[:3]
     reason = f"the difference is {value:.2g} [{low:.2g}, {high:.2g}]"
     claim, counterclaim = (
-        judgement._replace(predicted="less than the rival's", reason=reason)
-        for judgement in (below(difference, 0), at_least(difference, 0))
+        judgement._replace(predicted=predicted, reason=reason)
+        for judgement, predicted in (
+            (below(difference, 0), "less than the rival's"),
+            (at_least(difference, 0), "the smaller misfit"),
+        )
     )
     return claim._replace(estimate=own), counterclaim._replace(estimate=rival)
 

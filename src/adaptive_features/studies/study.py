@@ -91,6 +91,7 @@ class Look:
     plate: Plate | None = None
     axes: tuple[Quantity, ...] = ()  # beyond the shared ones
     is_one_chart: bool = False  # then panels of one quantity share their axes, and all a legend
+    is_diagnostic: bool = False  # then the report folds it away
     compares_runs: bool = False  # if they are predictors, memory grows with the runs squared
 
 

@@ -161,6 +161,7 @@ class PublishedFigure:
     paths: list[str]  # all its cached files
     copies: dict[str, str]  # plain name → cached file
     further: str | None
+    is_diagnostic: bool
 
 
 @dataclass(frozen=True)

@@ -386,6 +386,6 @@ class CosineModel(BuiltIn):
 def _initial_optimum(p: float, q: float, eps2: float) -> tuple[float, float]:
     # The best cut follows a signal, near the one whose energy equals the cost of reaching it.
     near = int((q * eps2) ** (-1 / (p + q)))
-    counts = np.arange(max(near - 8, 0), near + 9.0)
+    counts = max(near - 8, 0) + np.arange(17.0)
     errors = eps2 * np.round(counts**q) + zeta(p + 1, counts + 1)
     return float(np.round(counts[errors.argmin()] ** q)), float(errors.min())

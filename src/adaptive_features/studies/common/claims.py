@@ -70,6 +70,7 @@ def _row(settings: list[Claim]) -> dict[str, Any]:
         "verdict": verdict,
         "control": "; ".join(rivals),
         "control_kind": kinds.get(first_rival, ""),
+        "control_predicted": rivals[first_rival].predicted if rivals else "",
         "reason": reason,
         "is_weaker_form": claim.is_weaker,
     }
@@ -84,10 +85,25 @@ def _against_rivals(judgement: Judgement, rivals: Mapping[str, Judgement]) -> tu
     if verdict == INCONCLUSIVE and not (reason or judgement.estimate.decisive):
         return verdict, TOO_FEW
     if verdict == INCONCLUSIVE:
-        return verdict, reason or "the interval does not decide"
+        return verdict, reason or _shortfall(judgement)
     if verdict == SUPPORTED:  # say so where the number shown is not what rejects a rival
         others = (name for name in rivals if rivals[name].reason not in ("", reason))
         return verdict, reason or "; ".join(f"for {name}, {rivals[name].reason}" for name in others)
-    if winners := [name for name in standing if rivals[name].verdict == SUPPORTED]:
-        reason = "; ".join(filter(None, [f"the runs support {' and '.join(winners)}", reason]))
-    return verdict, reason
+    # One number that fits another formula does not establish that formula.
+    winners = [name for name in standing if rivals[name].verdict == SUPPORTED]
+    standing_too = f"the rule does not reject {' or '.join(winners)}" if winners else ""
+    return verdict, "; ".join(filter(None, [reason or _shortfall(judgement), standing_too]))
+
+
+def _shortfall(judgement: Judgement) -> str:
+    """Which limit the interval misses or straddles, and by how much."""
+    (least, most), (_, low, high) = judgement.limits, map(float, judgement.estimate[:3])
+    if np.isnan([low, high]).any():
+        return "the interval is unknown"
+    if high < least:
+        return f"the whole interval lies below the limit {least:.4g}, by {least - high:.2g} or more"
+    if low > most:
+        return f"the whole interval lies above the limit {most:.4g}, by {low - most:.2g} or more"
+    if straddled := [f"{limit:.4g}" for limit in (least, most) if low <= limit <= high]:
+        return f"the interval reaches across the limit {' and '.join(straddled)}"
+    return "some runs break the rule, or their outcome is unknown"

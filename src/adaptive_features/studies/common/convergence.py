@@ -17,6 +17,7 @@ from adaptive_features.studies.study import Controls
 MARGIN = 0.01  # on S
 WIDE_RANGE = 8  # the largest n over the smallest, below which a fall decides nothing
 NOISIER = "the sequence loss at 2σ"
+WORST = "at the worst time"
 AXES = (
     Quantity("mean_distance", label="$D$, time average", scale="signed"),
     Quantity("relative_distance", label="$S = D$ / mean error", scale="signed"),
@@ -28,9 +29,8 @@ class Distance(NamedTuple):
 
     n: int
     average: Resampled  # of D, over time
-    relative: (
-        Resampled  # S: D over the mean error, at its last value or on average if that is worse
-    )
+    relative: Resampled  # S: D over the mean error, on average or at the end if that is worse
+    worst: Resampled  # that ratio at the time at which it is largest
     is_complete: bool  # whether every run finished
 
 
@@ -45,16 +45,19 @@ def _distance(path: Resampled, cells: Sequence[xr.Dataset], on: str) -> Distance
     ratios = np.vstack([path.value / means[0], path.replicates / means[1:]])
     worse = np.maximum(ratios.mean(axis=1), ratios[:, -1])
     relative = Resampled(worse[0], worse[1:], path.runs)
+    largest = ratios.max(axis=1)
+    worst = Resampled(largest[0], largest[1:], path.runs)
     is_complete = all(finished(cell).all() for cell in cells)
-    return Distance(cell.n.item(), path.time_average(), relative, is_complete)
+    return Distance(cell.n.item(), path.time_average(), relative, worst, is_complete)
 
 
-def _converges(path: list[Distance]) -> Judgement:
+def _converges(path: list[Distance], which: str) -> Judgement:
     """A fall alone says little: at a wrong noise level S falls too, towards another limit."""
     first, last = path[0], path[-1]
     can_decide = last.n >= WIDE_RANGE * first.n and first.is_complete and last.is_complete
-    is_small = at_most(last.relative.estimate().only_if(can_decide), MARGIN)
-    change = equivalence.ratio(last.relative, first.relative).only_if(can_decide)
+    before, after = getattr(first, which), getattr(last, which)
+    is_small = at_most(after.estimate().only_if(can_decide), MARGIN)
+    change = equivalence.ratio(after, before).only_if(can_decide)
     return both(is_small, below(change, 1), "its ratio to S at the smallest n")
 
 
@@ -68,6 +71,7 @@ def _measure(
         for tier, (name, point) in enumerate(points.items()):
             panel = findings.panel(heading, "n", name, tier)
             panel.add(distance.n, point.estimate(), colour, mark="points", runs=pair)
+        panel.add(distance.n, distance.worst.estimate(), colour, WORST, mark="points", runs=pair)
         found.append(distance)
     return found
 
@@ -83,15 +87,17 @@ def judge(findings: Findings, pair: equivalence.Pair, controls: Controls, on: st
     findings.panel(title(empirical), "n", "relative_distance", 1).level(MARGIN, "", "our margin")
 
     what = "the predictors" if on == "coefficients" else "FEM"
-    findings.claim(
-        "converges",
-        equivalence.HYPOTHESIS,
-        f"The distance between the laws of {what} under the two losses falls with n, to under 1% "
-        "of the error itself: S at the largest n",
-        _converges(real),
-        sequence,
-        rival_models={NOISIER: _converges(wrong)},
-    )
+    for key, which, when in (("converges", "relative", "on average"), ("always", "worst", WORST)):
+        findings.claim(
+            key,
+            equivalence.HYPOTHESIS,
+            f"The distance between the laws of {what} under the two losses falls with n, to under "
+            f"1% of the error itself {when}: S at the largest n",
+            _converges(real, which),
+            sequence,
+            rival_models={NOISIER: _converges(wrong, which)},
+            weaker=which == "relative",  # the hypothesis is about every time
+        )
     if on == "coefficients" and (to_zero := equivalence.compare_with_zero(pairs[-1][1])):
         ratio = equivalence.ratio(real[-1].average, to_zero.time_average())
         findings.claim(

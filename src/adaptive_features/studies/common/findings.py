@@ -37,6 +37,7 @@ class Findings:
         self.remarks: list[str] = []  # sentences for the line below the figure
         self.own_methods: dict[str, list[str]] = {}  # of the experiments on variants
         self._outcomes: dict[int, str] = {}  # of each run that is drawn
+        self.shows_training = True  # or only what the runs began with
         self._trainers: set[str] = set()
         self._axes: Row = {}
 
@@ -144,6 +145,8 @@ class Findings:
     def _summary(self) -> str:
         ended = list(self._outcomes.values())
         counts = self._count(self._outcomes)
+        if not self.shows_training:
+            return f"{counts['runs'] - counts['failed']:,} teachers."
         stuck = f"{counts['stuck']:,} stuck (kept), " if "stuck" in counts else ""
         text = f"{counts['runs']:,} runs: {stuck}{counts['failed']:,} failed"
         if "failed" in ended:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.models.quadratic.learning_curve import LearningCurves, Prediction
+from adaptive_features.statistics import estimates
 from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.runs import each, final, finished, model_of, title
@@ -95,3 +96,22 @@ def _curves(
     spectrum: tuple[float, ...], sigma: float, seed: int = 0, teachers: int = 1
 ) -> LearningCurves:
     return LearningCurves(np.array(spectrum), sigma, seed, teachers)
+
+
+def fit_exponential(x: Array, risk: Array, plateau: Array) -> tuple[Array, Array]:
+    """α and log A of A·exp(−αx) + plateau, by least squares on the log risk along its last axis.
+
+    Gauss–Newton steps start from the line through the log excess.
+    """
+    slope, level = estimates.fit_line(x, np.log(risk - plateau[..., None]))
+    for _ in range(20):
+        log_excess = slope[..., None] * x + level[..., None]
+        fitted = np.exp(log_excess) + plateau[..., None]
+        share = np.maximum(np.exp(log_excess) / fitted, 1e-6)
+        # Half a step, since a whole one can overshoot where the model fits badly.
+        target, weights = log_excess + np.log(risk / fitted) / share / 2, share**2
+        weights /= weights.sum(axis=-1, keepdims=True)
+        centred = x - (weights @ x)[..., None]
+        slope = np.vecdot(weights * centred, target) / np.vecdot(weights, centred**2)
+        level = np.vecdot(weights, target) - slope * (weights @ x)
+    return -slope, level

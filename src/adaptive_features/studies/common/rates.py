@@ -29,9 +29,9 @@ def add_rate(panel: Panel, values: xr.DataArray, label: str, *, robust: bool = F
 
 
 def add_bound(panel: Panel, x: Any, bound: Array, measured: Any, label: str, line: str) -> None:
-    """A bound has no constant, so it gets the least one that puts no `measured` point above it."""
+    """A bound has no constant, so it starts at the first `measured` point."""
     ratios = np.asarray(measured, dtype=float) / bound
-    panel.add(x, bound * ratios[np.isfinite(ratios)].max(initial=0), label, line)
+    panel.add(x, bound * next(iter(ratios[np.isfinite(ratios)]), np.nan), label, line)
 
 
 def slope_of(x: Array, bound: Array) -> float:

@@ -158,4 +158,5 @@ def setting(runs: xr.Dataset) -> str:
         return f"{text}…{value_text(others[-1])}" if others else text
 
     loss = "" if runs.loss.ndim else loss_label(runs)
-    return str(join(runs.experiment.item(), *map(span, runs.attrs["swept"]), loss, span("n")))
+    name = runs.experiment.item().replace("_", " ")
+    return str(join(name, *map(span, runs.attrs["swept"]), loss, span("n")))

@@ -28,9 +28,21 @@ SAYS = {
     "Poster, finding 1": "The teacher sets the rate at which the risk falls.",
     "Poster, finding 2": "A student of low rank levels off at a plateau.",
     "Poster, finding 3": "A correlated teacher is learned from fewer samples.",
-    "Poster, finding 4": "At full rank and low correlation, the threshold of recovery is n_c.",
+    "Poster, finding 4": "At high rank and low correlation, the threshold of recovery is n_c.",
     "Ours": "Questions that neither source asks.",
     YOURS: "The claims under `numbers` in the configuration.",
 }
 # These assume no particular truth, weights or teacher.
 OPEN_TO_VARIANTS = ("Path equivalence (section 3.2)", "Equation (5)", "Poster, (2)", "Ours")
+SYMBOLS = {
+    "n, d, σ": "the number of samples, the input's dimension, and the label noise's deviation",
+    "FEM": "the feature error measure: roughly the least risk of a linear model on the features",
+    "p, q, γ": "a diagonal truth's smoothness and misalignment, and the decay of the weights",
+    "D, t*, c": "a diagonal model's extra layers, the theorems' stopping time, and its constant",
+    "D, S, H": "in a comparison, the energy distance between two laws; D over the mean error; and "
+    "D over twice the mean distance between the two sets of runs",
+    "r₀, m₀, α": "the degree of a link's first Hermite term, for one index and for several; and "
+    "the link's smoothness. For several indices, p is their number",
+    "r, m*, φ": "a quadratic student's rank, its teacher's neurons, and their correlation",
+    "n_c": "the poster's threshold of recovery: d(m*+1) − m*(m*+1)/2, or d(d+1)/2 from m* = d on",
+}

@@ -9,7 +9,9 @@ from adaptive_features.studies.common import rates
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import each, label, loss_label, title
-from adaptive_features.studies.study import Experiments, Outline
+from adaptive_features.studies.study import Experiments, Look, Outline
+
+LOOK = Look(is_diagnostic=True)
 
 
 def check(experiments: list[Outline], published: tuple[float, ...]) -> None:

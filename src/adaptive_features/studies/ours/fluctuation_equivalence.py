@@ -22,6 +22,7 @@ from adaptive_features.studies.common.runs import each, label, model_of, n_label
 from adaptive_features.studies.study import Experiments, Look, Outline, Role
 
 LOOK = Look(
+    is_diagnostic=True,
     axes=(
         Quantity("scale_free", label="scale-free distance $H$", scale="linear"),
         Quantity("largest_scale_free", label="largest $H$", scale="linear"),

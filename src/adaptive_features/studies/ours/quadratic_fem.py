@@ -1,6 +1,6 @@
 """FEM of the quadratic network's tangent features along training, and its risk. Each is over its
 own teacher's variance, and a curve is the geometric mean over teachers. Look for both to fall at
-the same time, and to end near the plateau.
+the same time. The risk ends above the plateau, by an excess that falls like 1/n.
 """
 
 from adaptive_features.statistics.verdicts import below
@@ -13,6 +13,9 @@ from adaptive_features.studies.common.quadratic_risks import (
     relative_plateau,
 )
 from adaptive_features.studies.common.runs import each, final, initial, loss_label, n_label, title
+from adaptive_features.studies.study import Look
+
+LOOK = Look(is_diagnostic=True)
 
 
 def analyse(findings: Findings, experiments: Quadratic) -> None:

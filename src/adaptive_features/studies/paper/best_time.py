@@ -17,7 +17,10 @@ from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import each, label, model_of
 from adaptive_features.studies.study import Experiments, Look, Role
 
-LOOK = Look(axes=(Quantity("best_constant", label="$c$ of the best time", scale="linear"),))
+LOOK = Look(
+    is_diagnostic=True,
+    axes=(Quantity("best_constant", label="$c$ of the best time", scale="linear"),),
+)
 Paths = Annotated[Experiments, Role(models=("diagonal",), losses=("sequence",))]
 
 

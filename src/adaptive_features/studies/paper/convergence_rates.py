@@ -1,6 +1,6 @@
 """Theorem 4: initial and final FEM against n, and the oracle-stopped risk of fixed and adaptive
 features. Look for a steeper slope after training. Theory curves have unknown constants, so each is
-drawn with the least constant that puts no point above it.
+drawn through the first point.
 """
 
 from typing import Annotated
@@ -20,6 +20,7 @@ from adaptive_features.studies.common.runs import each, final, initial, model_of
 from adaptive_features.studies.study import Experiments, Look, Role
 
 LOOK = Look(
+    is_diagnostic=True,
     columns=3,
 )
 Rates = Annotated[Experiments, Role("initial and final FEM", ("diagonal",), ("sequence",))]
@@ -52,9 +53,9 @@ def _claim_initial_rate(findings: Findings, runs: xr.Dataset) -> None:
 
 def _add_fem(panel: Panel, runs: xr.Dataset) -> None:
     model, n = model_of(runs), sizes(runs)
-    for name, fem, bound in (
-        ("t = 0", initial(runs.fem), diagonal_theory.initial_rate(model, n)),
-        ("t = t*", final(runs.fem), diagonal_theory.final_bound(model, n)),
+    for name, fem, bound, line in (
+        ("t = 0", initial(runs.fem), diagonal_theory.initial_rate(model, n), "printed rate"),
+        ("t = t*", final(runs.fem), diagonal_theory.final_bound(model, n), "bound with log³n"),
     ):
         colour = add_rate(panel, fem, name)
-        add_bound(panel, n, bound, mean(fem).value, colour, diagonal_theory.theorem(runs))
+        add_bound(panel, n, bound, mean(fem).value, colour, line)

@@ -1,5 +1,5 @@
 """Theorem 5: does depth steepen the rate of the final FEM? Look for it to do so only where γ is
-small. Each bound is that of the proof, drawn with the least constant that puts no point above it.
+small. Each bound is that of the proof, drawn through the first point.
 """
 
 from typing import Annotated
@@ -25,9 +25,11 @@ from adaptive_features.studies.common.runs import (
     loss_label,
     model_of,
 )
-from adaptive_features.studies.study import BOTH, Experiments, Role
+from adaptive_features.studies.study import BOTH, Experiments, Look, Role
 
 Rates = Annotated[Experiments, Role(models=("diagonal",))]
+
+LOOK = Look(is_diagnostic=True)
 
 
 def analyse(findings: Findings, rates: Rates) -> None:

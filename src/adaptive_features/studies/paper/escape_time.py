@@ -1,5 +1,5 @@
 """Theorems 6 and 9: the time at which the alignment reaches ½, against d. Look for points that run
-parallel to their bound, drawn with the least constant that puts no point above it.
+parallel to their bound, drawn through the first point.
 """
 
 from typing import Annotated
@@ -18,6 +18,7 @@ from adaptive_features.studies.common.runs import each, label, model_of
 from adaptive_features.studies.study import Experiments, Look, Role
 
 LOOK = Look(
+    is_diagnostic=True,
     axes=(Quantity("escape_time", label="escape time"),),
 )
 AgainstD = Annotated[Experiments, Role("", index_theory.MODELS, ("population",), sweeps=("d",))]

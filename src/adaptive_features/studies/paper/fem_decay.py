@@ -7,7 +7,9 @@ from adaptive_features.studies.common.estimators import mean, median
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import loss_label, title
-from adaptive_features.studies.study import Experiments
+from adaptive_features.studies.study import Experiments, Look
+
+LOOK = Look(is_diagnostic=True)
 
 
 def analyse(findings: Findings, experiments: Experiments) -> None:

@@ -9,7 +9,7 @@ from adaptive_features.studies.common import convergence, equivalence
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.study import BOTH, Controls, Experiments, Look, Role
 
-LOOK = Look(columns=3, axes=convergence.AXES)
+LOOK = Look(is_diagnostic=True, columns=3, axes=convergence.AXES)
 BothLosses = Annotated[Experiments, Role(losses=BOTH)]
 
 

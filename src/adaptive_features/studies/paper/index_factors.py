@@ -1,5 +1,5 @@
 """Theorems 7 and 10: the final excess FEM against d and p, at the largest n. Look for growth no
-steeper than the bound, which is drawn with the least constant that puts no point above it. The
+steeper than the bound, which is drawn through the first point. The
 noise floor σ²p(d−p)/n has no free constant.
 """
 
@@ -15,10 +15,12 @@ from adaptive_features.studies.common import index_theory, rates
 from adaptive_features.studies.common.estimators import exponent, median
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join, with_slope
-from adaptive_features.studies.common.runs import each, final, model_of, n_label, title
+from adaptive_features.studies.common.runs import each, final, label, model_of, n_label
 from adaptive_features.studies.study import Experiments, Look, Outline, Role
 
-LOOK = Look(columns=3, axes=(Quantity("final_excess_fem", label="final excess FEM"),))
+LOOK = Look(
+    is_diagnostic=True, columns=3, axes=(Quantity("final_excess_fem", label="final excess FEM"),)
+)
 AgainstD = Annotated[
     Experiments, Role("the factor of d", index_theory.MODELS, ("sequence",), sweeps=("d",))
 ]
@@ -41,7 +43,11 @@ def analyse(findings: Findings, dimension: AgainstD, indices: AgainstP) -> None:
 def _add_factor(findings: Findings, sweep: xr.Dataset, key: str) -> None:
     x, excess, cells = sweep[key].values.astype(float), final(sweep.excess_fem), list(each(sweep))
     power = min(index_theory.smoothness(model_of(sweep)), 1) + (1 if key == "p" else 0)
-    panel = findings.panel(join(title(sweep), n_label(sweep)), key, "final_excess_fem")
+    panel = findings.panel(
+        join(sweep.attrs["ancestor"].replace("_", " "), label(sweep), n_label(sweep)),
+        key,
+        "final_excess_fem",
+    )
     colour = with_slope("median", exponent(excess, key, np.median))
     panel.add(sweep[key], median(excess), colour, mark="dots")
     floors = [index_theory.noise_floor(model_of(cell), cell.n.item()) for cell in cells]

@@ -18,10 +18,11 @@ from adaptive_features.studies.common.runs import each, final, label, model_of
 from adaptive_features.studies.study import Experiments, Look, Role
 
 LOOK = Look(
+    is_diagnostic=True,
     axes=(
         Quantity("alpha", label=r"smoothness $\alpha$"),
         Quantity("excess_slope", label="slope of the excess FEM", scale="linear"),
-    )
+    ),
 )
 Links = Annotated[Experiments, Role(models=("single_index",), losses=("sequence",))]
 

@@ -17,7 +17,7 @@ from adaptive_features.studies.common.labels import equation, join, with_slope
 from adaptive_features.studies.common.runs import each, final, label, model_of, trainer_of
 from adaptive_features.studies.study import Experiments, Look, Role
 
-LOOK = Look(axes=(Quantity("transition_n", label="$n$ of the transition"),))
+LOOK = Look(is_diagnostic=True, axes=(Quantity("transition_n", label="$n$ of the transition"),))
 AgainstD = Annotated[Experiments, Role("", ("single_index",), ("sequence",), sweeps=("d",))]
 
 
@@ -37,7 +37,12 @@ def _add_transition(findings: Findings, sweep: xr.Dataset) -> None:
     ends = [final(runs) for runs in each(sweep, keep="n")]
     ratios = [end.excess_fem / (end.fem - end.excess_fem) for end in ends]
     crossings, slope = rates.growth_of_crossing(d, _transition_n, ratios)
-    colour = with_slope(join(equation("alpha", alpha), label(sweep, "alpha")), slope)
+    is_borderline = alpha == 1
+    if is_borderline:
+        # The corollary omits logarithms. Here Σ 1/r gives the excess one, and so that n two.
+        _, slope = rates.growth_of_crossing(d, _transition_n, ratios, lambda n: n / np.log(n) ** 2)
+    name = join(equation("alpha", alpha), label(sweep, "alpha"), "n/log²n" * is_borderline)
+    colour = with_slope(name, slope)
     panel = findings.panel("the link's error takes over", "d", "transition_n", tier=1)
     for x, point in zip(d, crossings, strict=True):
         panel.add(x, point, colour, mark="points")
@@ -46,12 +51,10 @@ def _add_transition(findings: Findings, sweep: xr.Dataset) -> None:
 
     predicted, measure = 1 + max(alpha, 1 / alpha), "its exponent"
     rival, rival_exponent = "d^(1+min(α,1/α))", 1 + min(alpha, 1 / alpha)
-    if alpha == 1:
-        # The corollary omits logarithms. Here Σ 1/r gives the excess one, and so that n two.
-        def without_logarithms(n: Array) -> Array:
-            return n / np.log(n) ** 2
-
-        _, slope = rates.growth_of_crossing(d, _transition_n, ratios, without_logarithms)
+    measured = np.array([point.value for point in crossings])
+    law = d**predicted * (np.log(measured) ** 2 if is_borderline else 1)
+    rates.add_bound(panel, d, law, measured, colour, "Corollary 8")
+    if is_borderline:
         rival, rival_exponent, measure = "d³, as at α = ½ and 2", 3, "the exponent of n/log²n"
     findings.claim(
         "transition",

@@ -26,6 +26,7 @@ from adaptive_features.studies.common.runs import each, finished, model_of, n_la
 from adaptive_features.studies.study import Experiments, Look, Role
 
 LOOK = Look(
+    is_diagnostic=True,
     axes=(Quantity("monotone_share", label="share of monotone runs", scale="linear"),),
 )
 Diagonal = Annotated[Experiments, Role(models=("diagonal",), losses=("sequence",))]

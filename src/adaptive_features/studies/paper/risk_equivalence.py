@@ -29,6 +29,7 @@ from adaptive_features.studies.study import BOTH, Controls, Experiments, Look, R
 RISK_TOLERANCE = 0.05
 
 LOOK = Look(
+    is_diagnostic=True,
     columns=3,
     axes=(Quantity("risk_ratio", label="risk: empirical / other"),),
 )

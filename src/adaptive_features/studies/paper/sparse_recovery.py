@@ -13,6 +13,7 @@ from adaptive_features.core.quantities import Quantity
 from adaptive_features.statistics.crossings import never_rises
 from adaptive_features.statistics.verdicts import (
     HIGH_PROBABILITY,
+    at_one_constant,
     usually,
 )
 from adaptive_features.studies.common.estimators import share
@@ -44,7 +45,7 @@ def analyse(
         panel.level(HIGH_PROBABILITY, "", "90%")
         if runs.loss.item() != "population":
             for end in sorted({0, runs.sizes["n"] - 1}):
-                _claim(findings, runs.isel(n=end))
+                _claim(findings, runs.isel(n=end), is_largest=end == runs.sizes["n"] - 1)
 
 
 def _predicted(cell: xr.Dataset) -> tuple[float, float]:
@@ -60,14 +61,16 @@ def _falls_as_stated(cell: xr.Dataset) -> Array:
     return has_both_ends & never_rises(fem)
 
 
-def _claim(findings: Findings, cell: xr.Dataset) -> None:
+def _claim(findings: Findings, cell: xr.Dataset, *, is_largest: bool) -> None:
+    """The theorems' probability 1 − Cd⁻² has an open constant, so a small n cannot refute them."""
     model, n = model_of(cell), cell.n.item()
+    judgement = usually(_falls_as_stated(cell), finished(cell))
     as_stated = model.alpha is None and np.isclose(cell.time[-1], model.default_time(n)[1])
     findings.claim(
         "final",
         "Theorem 3" if cell.loss.item() == "sequence" else "Theorem 11",
         "FEM falls from min(d/n, ‖w*‖²) to s/n, and never rises: share of runs",
-        usually(_falls_as_stated(cell), finished(cell)),
+        judgement if is_largest else at_one_constant(judgement),
         cell,
         met=model.dimension(n) >= n and as_stated and trainer_of(cell) == "flow",
     )

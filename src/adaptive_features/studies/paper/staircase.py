@@ -1,6 +1,6 @@
 """Theorem 12, under the empirical loss. Along training, look for FEM to stay under the staircase of
 (49) and (50), which has no fitted constant. Against n, look at whether the final FEM falls as fast
-as the printed bound, which is drawn with the least constant that puts no point above it.
+as the printed bound, which is drawn through the first point.
 """
 
 from typing import Annotated
@@ -12,17 +12,14 @@ from scipy.special import zeta
 from adaptive_features.core.arrays import Array
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.verdicts import (
-    Judgement,
     at_most,
     at_one_constant,
-    both,
 )
 from adaptive_features.studies.common import diagonal_theory
-from adaptive_features.studies.common.claims import UNTRAINED
 from adaptive_features.studies.common.estimators import mean
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import equation, join
-from adaptive_features.studies.common.rates import add_bound, add_rate, rate_at_most, sizes
+from adaptive_features.studies.common.rates import add_bound, add_rate, sizes
 from adaptive_features.studies.common.runs import (
     each,
     final,
@@ -32,7 +29,7 @@ from adaptive_features.studies.common.runs import (
 )
 from adaptive_features.studies.study import Experiments, Look, Role
 
-LOOK = Look(columns=3)
+LOOK = Look(is_diagnostic=True, columns=3)
 Paths = Annotated[Experiments, Role(models=("diagonal",), losses=("empirical",))]
 SMALL = 0.05  # our value of the theorem's arbitrarily small s
 
@@ -84,20 +81,6 @@ def _claims(findings: Findings, runs: xr.Dataset) -> None:
     ratios = (runs.fem / xr.DataArray(bounds, dims=("n", "step"))).transpose("seed", "n", "step")
     stays_under = at_most(estimates.mean(ratios.values.max(axis=(1, 2))), 1)
     met = diagonal_theory.meets_hypotheses(runs)
-
-    def has_printed_rate(fem: xr.DataArray) -> Judgement:
-        return rate_at_most(fem, "n", _printed_bound(runs), 0)
-
-    whole = both(has_printed_rate(final(runs.fem)), stays_under, "its largest ratio to the stairs")
-    findings.claim(
-        "whole",
-        "Theorem 12",
-        f"FEM stays under the staircase, and ends at the printed rate for s = {SMALL}: slope",
-        at_one_constant(whole) if met else whole,
-        runs,
-        rival_models={UNTRAINED: has_printed_rate(initial(runs.fem))},
-        met=met,
-    )
     findings.claim(
         "staircase",
         "Theorem 12",

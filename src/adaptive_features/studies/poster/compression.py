@@ -23,7 +23,9 @@ from adaptive_features.studies.study import Experiments, Look, Outline, Role
 
 NEAR_THRESHOLD = 0.15  # the distance from n_c, in n_c, within which compression is judged
 
-LOOK = Look(axes=(Quantity("compression_ratio", label="risk: low rank / compressed"),))
+LOOK = Look(
+    is_diagnostic=True, axes=(Quantity("compression_ratio", label="risk: low rank / compressed"),)
+)
 Students = Annotated[Experiments, Role("", ("quadratic",), ("empirical",), sweeps=("r",))]
 
 

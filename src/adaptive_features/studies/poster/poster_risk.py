@@ -1,11 +1,11 @@
 """The risk of rank-r students against the number of samples, with the poster's four findings. The
 risk first falls at a rate that the teacher sets. It levels off at the plateau of (2). Correlation
 lowers it at every n. And a student that can represent the teacher recovers it near the n_c of (1).
-A point is the mean over teachers, and its bar their range. The poster fits A·exp(−αn) + plateau to
-each curve. Our curves have no fitted constant: they follow from the teachers' spectra, by the state
-evolution of Donoho, Maleki and Montanari. They are dotted where many students fit the data, so that
-the trainer decides and the prediction does not apply. The poster's text states no φ, ranks or
-trainer.
+A point is the mean over teachers, and its bar their range. The poster's law (3), A·exp(−αn) +
+plateau, is fitted to the points. Our predictions have no fitted constant: they follow from the
+teachers' spectra, by the state evolution of Donoho, Maleki and Montanari. They are dotted where
+many students fit the data, so that the trainer decides and the prediction does not apply. The
+poster's text states no φ, ranks or trainer.
 """
 
 from collections import defaultdict
@@ -24,6 +24,7 @@ from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.quadratic_risks import (
     Trained,
+    fit_exponential,
     has_plateau,
     predicted_risk,
     relative_risk,
@@ -71,6 +72,7 @@ def analyse(findings: Findings, experiments: Trained, title: str | None = None) 
         for rank, cells in ranks.items():
             fullest = max(cells, key=lambda cell: finished(cell).sum())
             _add_prediction(panel, fullest, dense, equation("r", rank))
+            _add_posters_law(panel, cells, dense, equation("r", rank))
             for cell in cells:
                 _add_measurement(panel, cell, equation("r", rank))
         panel.add(model.hard_threshold, np.nan, "", "n_c", mark="threshold")
@@ -103,6 +105,17 @@ def _add_prediction(panel: Panel, cell: xr.Dataset, n: Array, colour: str) -> No
     plateau = float(mean_of_teachers(cell.plateau / cell.teacher_variance).value)
     if has_plateau(cell) and plateau > FLOOR:
         panel.level(plateau, colour, "plateau")
+
+
+def _add_posters_law(panel: Panel, cells: list[xr.Dataset], n: Array, colour: str) -> None:
+    """(3), for a student with a plateau. Its A and α are fitted to the mean risks."""
+    sizes = np.array([float(cell.n) for cell in cells])
+    risks = np.array([relative_risk(cell).values.mean() for cell in cells])
+    plateau = np.asarray(mean_of_teachers(cells[-1].plateau / cells[-1].teacher_variance).value)
+    is_used = np.isfinite(risks) & (risks > plateau)
+    if has_plateau(cells[0]) and is_used.sum() > 2:
+        rate, level = fit_exponential(sizes[is_used], risks[is_used], plateau)
+        panel.add(n, np.exp(level - rate * n) + plateau, colour, "fit of (3)")
 
 
 def _add_measurement(panel: Panel, cell: xr.Dataset, colour: str) -> None:

@@ -30,6 +30,7 @@ LOOK = Look(
 
 def analyse(findings: Findings, experiments: Quadratic, title: str | None = None) -> None:
     findings.set_axes(title)
+    findings.shows_training = False
     for size, cells in teacher_sweeps(experiments).items():
         panel = findings.panel(size, "index", "eigenvalue")
         for cell in cells:

@@ -21,6 +21,7 @@ from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.quadratic_risks import (
     Trained,
     add_hard_threshold,
+    fit_exponential,
     has_plateau,
     predicted_risk,
     relative_plateau,
@@ -89,25 +90,6 @@ def analyse(findings: Findings, experiments: Trained) -> None:
                 _claim_saturates(findings, curve)
         if len(curves) > 1:
             _claim_teacher_sets_rate(findings, sweep, curves[0], curves[-1])
-
-
-def fit_exponential(x: Array, risk: Array, plateau: Array) -> tuple[Array, Array]:
-    """α and log A of A·exp(−αx) + plateau, by least squares on the log risk along its last axis.
-
-    Gauss–Newton steps start from the line through the log excess.
-    """
-    slope, level = estimates.fit_line(x, np.log(risk - plateau[..., None]))
-    for _ in range(20):
-        log_excess = slope[..., None] * x + level[..., None]
-        fitted = np.exp(log_excess) + plateau[..., None]
-        share = np.maximum(np.exp(log_excess) / fitted, 1e-6)
-        # Half a step, since a whole one can overshoot where the model fits badly.
-        target, weights = log_excess + np.log(risk / fitted) / share / 2, share**2
-        weights /= weights.sum(axis=-1, keepdims=True)
-        centred = x - (weights @ x)[..., None]
-        slope = np.vecdot(weights * centred, target) / np.vecdot(weights, centred**2)
-        level = np.vecdot(weights, target) - slope * (weights @ x)
-    return -slope, level
 
 
 def _root_mean_square(values: Array) -> Array:

@@ -25,9 +25,11 @@ from adaptive_features.studies.common.quadratic_risks import (
     teacher_spectrum,
 )
 from adaptive_features.studies.common.runs import each, label
-from adaptive_features.studies.study import Experiments, Outline, Role
+from adaptive_features.studies.study import Experiments, Look, Outline, Role
 
 Plateaus = Annotated[Experiments, Role("", ("quadratic",), ("population",), sweeps=("r",))]
+
+LOOK = Look(is_diagnostic=True)
 
 
 def check(experiments: list[Outline]) -> None:

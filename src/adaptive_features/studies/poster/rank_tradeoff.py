@@ -32,7 +32,10 @@ from adaptive_features.studies.study import Experiments, Look, Role
 
 NEAR_PLATEAU = 0.1  # relative risk above the plateau that counts as having arrived
 
-LOOK = Look(axes=(Quantity("samples_needed", label="samples needed / $n_c$", scale="linear"),))
+LOOK = Look(
+    is_diagnostic=True,
+    axes=(Quantity("samples_needed", label="samples needed / $n_c$", scale="linear"),),
+)
 Students = Annotated[Experiments, Role(models=("quadratic",), losses=("empirical",))]
 
 

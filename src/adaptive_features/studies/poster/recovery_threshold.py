@@ -1,27 +1,32 @@
-"""The poster's (1): the n from which half of the full-rank students recover their teacher (risk
-below 1e-4 Var f*), over n_c. Look at whether it follows n_c, or the prediction of trace
-minimisation by Amelunxen, Lotz, McCoy and Tropp. The two part most for a narrow teacher.
+"""The poster's (1) and finding 4: the n from which half of the students recover their teacher (risk
+below 1e-4 Var f*), over n_c, against the student's rank. n_c is the number of degrees of freedom of
+a student of rank m* + 1. Look for the threshold to start on that count, and to level off where
+Amelunxen, Lotz, McCoy and Tropp predict it for trace minimisation.
 """
 
+from collections import defaultdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from adaptive_features.core.quantities import Quantity
-from adaptive_features.models.quadratic.theory import hard_threshold, trace_minimisation_threshold
+from adaptive_features.models.quadratic.quadratic_model import Quadratic
+from adaptive_features.models.quadratic.theory import trace_minimisation_threshold
 from adaptive_features.statistics.crossings import critical_n
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import at_least, at_most, equals
 from adaptive_features.studies.common import rates
-from adaptive_features.studies.common.estimators import bootstrap, share
-from adaptive_features.studies.common.findings import Findings
+from adaptive_features.studies.common.estimators import bootstrap
+from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.quadratic_risks import (
     LOW_CORRELATION,
     RECOVERED,
     Trained,
     relative_risk,
+    variant_name,
 )
 from adaptive_features.studies.common.runs import each, finished, label, model_of
 from adaptive_features.studies.study import Look
@@ -32,87 +37,88 @@ TRACE = "trace minimisation"
 
 LOOK = Look(
     axes=(
-        Quantity("relative_n", label="$n / n_c$", scale="linear"),
+        Quantity("spare_rank", label="spare rank $r - m^*$", scale="from_zero"),
         Quantity("relative_threshold", label="threshold / $n_c$", scale="linear"),
-        Quantity("width_ratio", label="teacher's width $m^*/d$", scale="linear"),
     ),
 )
 
 
 def analyse(findings: Findings, experiments: Trained) -> None:
-    teachers = list(each(experiments, keep="n", loss="empirical"))
-    teachers.sort(key=lambda runs: (model_of(runs).d, model_of(runs).m_star))
-    widest = max(model_of(runs).m_star / model_of(runs).d for runs in teachers)
-    summary = findings.panel("half of the runs recover", "width_ratio", "relative_threshold")
-    summary.add(np.nan, 1, "", "n_c of (1)", mark="threshold")
-    dimensions = sorted({model_of(runs).d for runs in teachers})
-    colours = {d: equation("d", d) if len(dimensions) > 1 else "" for d in dimensions}
-    for d, colour in colours.items():
-        widths = np.arange(1, round(widest * d) + 1)
-        summary.add(widths / d, [_predicted(d, m) for m in widths.tolist()], colour, TRACE)
-
-    for runs in teachers:
-        model, n, recovered = model_of(runs), rates.sizes(runs), relative_risk(runs) < RECOVERED
-        n_c, width = model.hard_threshold, model.m_star / model.d
-        half = bootstrap(partial(critical_n, n, rate=0.5), recovered, crossing=True)
-        ratio = half.on_grid(n).over(n_c).only_if(finished(runs).all())
-        others = label(runs, "d", "r", "m_star")
-        summary.add(width, ratio, join(colours[model.d], others), "measured", mark="dots")
-
-        panel = findings.panel(join("near the threshold", others), "relative_n", "recovery")
-        colour = join(colours[model.d], equation("width_ratio", round(width, 3)))
-        panel.add(runs.n / n_c, share(recovered), colour, mark="points")
-        panel.add(1, np.nan, "", "n_c of (1)", mark="threshold")
-        _claims(findings, runs, ratio)
+    teachers = defaultdict(list)
+    for runs in each(experiments, keep="n", loss="empirical"):
+        model = model_of(runs)
+        size = equation("d", model.d), equation("m_star", model.m_star)
+        others = label(runs, "d", "r", "r_ratio", "m_star")
+        teachers[join(variant_name(runs), *size, others)].append(runs)
+    for heading, students in teachers.items():
+        panel = findings.panel(heading, "spare_rank", "relative_threshold")
+        for runs in sorted(students, key=lambda runs: model_of(runs).r):
+            model, n = model_of(runs), rates.sizes(runs)
+            recovered = relative_risk(runs) < RECOVERED
+            half = bootstrap(partial(critical_n, n, rate=0.5), recovered, crossing=True)
+            ratio = half.on_grid(n).over(model.hard_threshold).only_if(finished(runs).all())
+            if (spare := model.r - min(model.m_star, model.d)) >= 0:
+                _add_threshold(panel, spare, ratio, runs)
+                _claims(findings, runs, ratio, join(heading, equation("r", model.r)))
+        _add_theories(panel, model)
 
 
-def _predicted(d: int, m_star: int) -> float:
-    return trace_minimisation_threshold(d, m_star) / hard_threshold(d, m_star)
+def _add_threshold(panel: Panel, spare: int, ratio: Estimate, runs: xr.Dataset) -> None:
+    if 0 < ratio.value < np.inf:
+        panel.add(spare, ratio, "measured", mark="dots")
+    else:
+        mark = "beyond" if ratio.value else "below"
+        panel.add(spare, np.nan, "measured", "off the grid of n", mark=mark, runs=[runs])
 
 
-def _claims(findings: Findings, runs: xr.Dataset, ratio: Estimate) -> None:
+def _add_theories(panel: Panel, model: Quadratic) -> None:
+    least, predicted = min(model.m_star, model.d), _predicted(model)
+    ranks = np.arange(least, model.d + 1)
+    freedom = _degrees_of_freedom(model, ranks)
+    is_shown = freedom < 2 * predicted - 1 + LEAST_GAP / 2
+    panel.add(ranks - least, freedom, "", "degrees of freedom", shown=is_shown)
+    panel.level(predicted, "", TRACE)
+    panel.add(np.nan, 1, "", "n_c of (1)", mark="threshold")
+
+
+def _degrees_of_freedom(model: Quadratic, rank: Any) -> Any:
+    """Over n_c."""
+    return (model.d * rank - rank * (rank - 1) / 2) / model.hard_threshold
+
+
+def _predicted(model: Quadratic) -> float:
+    return trace_minimisation_threshold(model.d, model.m_star) / model.hard_threshold
+
+
+def _claims(findings: Findings, runs: xr.Dataset, ratio: Estimate, where: str) -> None:
     """The tolerance is half of the gap between the two theories."""
     model, measure = model_of(runs), "the n from which half recover, over n_c"
-    is_full_rank = model.r == model.d and model.sigma == 0
-    rank = min(model.m_star, model.d)
-    unknowns = (model.d * rank - rank * (rank - 1) / 2) / model.hard_threshold
-    predicted = _predicted(model.d, model.m_star)
-    gap = abs(predicted - 1)
+    is_noiseless, predicted = model.sigma == 0, _predicted(model)
+    unknowns, gap = _degrees_of_freedom(model, min(model.m_star, model.d)), abs(predicted - 1)
     tolerance = np.floor(1000 * max(gap, LEAST_GAP) / 2) / 1000
+    at_n_c, as_predicted = equals(ratio, 1, tolerance), equals(ratio, predicted, tolerance)
+    trace = {TRACE: as_predicted} if gap >= LEAST_GAP else {}
+    claim = partial(findings.claim, where=where, met=is_noiseless)
 
     # A grid that starts above a threshold could never show recovery below it.
     counting, smallest = {}, runs.n.values.min() / model.hard_threshold
     if smallest < unknowns < 1 - LEAST_GAP:
         counting["one sample for each unknown of the teacher"] = at_most(ratio, unknowns)
-    if smallest < 1 - LEAST_GAP:
-        findings.claim(
-            "necessary",
-            "Poster, (1)",
-            f"At least n_c samples are needed: {measure}",
-            at_least(ratio, 1 - LEAST_GAP / 2),
-            runs,
-            rival_theories=counting,
-            met=is_full_rank,
-            pooled=True,
-        )
-    at_n_c, as_predicted = equals(ratio, 1, tolerance), equals(ratio, predicted, tolerance)
-    if np.isclose(model.m_star / model.d, POSTER_WIDTH, atol=0.05):
-        findings.claim(
-            "enough",
-            "Poster, finding 4",
-            f"At low correlation and full rank, the threshold is n_c: {measure}",
-            at_n_c,
-            runs,
-            rival_theories={TRACE: as_predicted} if gap >= LEAST_GAP else {},
-            met=is_full_rank and model.phi <= LOW_CORRELATION,
-        )
-    elif gap >= LEAST_GAP:
-        findings.claim(
-            "trace_minimisation",
-            "Ours",
-            f"Recovery sets in where trace minimisation predicts: {measure}",
-            as_predicted,
-            runs,
-            rival_theories={"n_c of (1)": at_n_c},
-            met=is_full_rank,
-        )
+    if model.r == model.d and smallest < 1 - LEAST_GAP:
+        statement = f"At full rank, at least n_c samples are needed: {measure}"
+        needed = at_least(ratio, 1 - LEAST_GAP / 2)
+        claim("necessary", "Poster, (1)", statement, needed, rival_theories=counting, pooled=True)
+    if model.m_star >= model.d:
+        claim("wide", "Poster, (1)", f"For m* ≥ d, the threshold is n_c: {measure}", at_n_c)
+    elif np.isclose(model.m_star / model.d, POSTER_WIDTH, atol=0.05):
+        if model.r in (model.m_star, model.m_star + 1, model.d):
+            statement = f"At low correlation and high rank, the threshold is n_c: {measure}"
+            met = is_noiseless and model.phi <= LOW_CORRELATION
+            claim("enough", "Poster, finding 4", statement, at_n_c, rival_theories=trace, met=met)
+    elif trace and model.r == model.d:
+        statement = f"At full rank, recovery sets in where trace minimisation predicts: {measure}"
+        rival = {"n_c of (1)": at_n_c}
+        claim("trace_minimisation", "Ours", statement, as_predicted, rival_theories=rival)
+    elif model.r == model.m_star + 1:
+        statement = f"With one spare rank, a narrower teacher's threshold is n_c too: {measure}"
+        claim("one_spare", "Ours", statement, at_n_c, rival_theories=trace)

@@ -20,6 +20,7 @@ from adaptive_features.studies.common.runs import model_of
 from adaptive_features.studies.study import Look
 
 LOOK = Look(
+    is_diagnostic=True,
     axes=(
         Quantity("index", label="index $i$", scale="linear"),
         Quantity("trace_share", label=r"share of $\mathrm{tr}\,A^*$", scale="linear"),
@@ -28,6 +29,7 @@ LOOK = Look(
 
 
 def analyse(findings: Findings, experiments: Quadratic) -> None:
+    findings.shows_training = False
     for size, cells in teacher_sweeps(experiments).items():
         panel, leading = findings.panel(size, "index", "trace_share"), []
         for cell in cells:

@@ -110,6 +110,7 @@ class PlannedFigure:
             paths=self.paths,
             copies=self.copies,
             further=self.further,
+            is_diagnostic=look.is_diagnostic,
         )
 
 

@@ -28,7 +28,7 @@ from adaptive_features.workflow.reporting.report import claims_markdown, report_
 CLAIM_COLUMNS = (
     "id", "source", "statement", "setting", "hypotheses_met", "predicted", "measured", "low",
     "high", "verdict", "control", "control_kind", "control_measured", "control_low",
-    "control_high", "reason", "is_weaker_form",
+    "control_high", "reason", "is_weaker_form", "control_predicted",
 )  # fmt: skip
 
 

@@ -8,9 +8,11 @@ from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
+from adaptive_features.statistics.verdicts import NOT_SUPPORTED
 from adaptive_features.store.files import Store
 from adaptive_features.store.outcomes import count_outcomes, outcomes_of
 from adaptive_features.studies.common.columns import from_text_cell
+from adaptive_features.studies.common.sources import SYMBOLS
 from adaptive_features.version import __version__
 from adaptive_features.workflow.frozen import Publication
 from adaptive_features.workflow.reporting.numbers import Number
@@ -20,15 +22,19 @@ MAX_ROWS = 3000  # of one table in the page
 
 
 def measurement(claim: Json, keys: tuple[str, ...] = ("measured", "low", "high")) -> str:
-    value, low, high = (f"{claim[key]:z.3g}" for key in keys)
+    """With four digits near 1, where the limits of a ratio lie within a few per cent."""
+    digits = 4 if 0.9 < claim[keys[0]] < 1.2 else 3
+    value, low, high = (f"{claim[key]:z.{digits}g}" for key in keys)
     return "undefined" if "nan" in (value, low, high) else f"{value} [{low}, {high}]"
 
 
 def _control(claim: Json) -> str:
-    """The first rival gets its number."""
+    """The first rival gets what it predicts, or else what its own runs give."""
     first, *others = claim["control"].split("; ")
     measured = measurement(claim, ("control_measured", "control_low", "control_high"))
-    return "; ".join([f"{first}: {measured}", *others]) if first else ""
+    is_one_number = claim["control_kind"] == "theory" and measured == measurement(claim)
+    shown = f"predicts {claim['control_predicted']}" if is_one_number else f"gives {measured}"
+    return "; ".join([f"{first} {shown}", *others]) if first else ""
 
 
 def claims_markdown(claims: list[Json]) -> str:
@@ -82,6 +88,7 @@ def report_html(
             for library, release in store.seal(path).get("versions", {}).items():
                 versions[library].add(release)
 
+    sources = by_source(claims)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -92,9 +99,12 @@ def report_html(
     environment.filters |= {"measurement": measurement, "control": _control}
     return environment.get_template("report.html").render(
         about=publication.about,
-        sources=by_source(claims),
+        sources=sources,
         total=tally(claims),
         figures=figures,
+        verdicts={source.name: source.verdict for source in sources},
+        refuted=[c for c in claims if c["verdict"] == NOT_SUPPORTED and c["hypotheses_met"]],
+        symbols=SYMBOLS,
         has_claims=bool(claims),
         can_stick=any(each.ancestor != "loop" for each in publication.experiments.values()),
         numbers=numbers,

@@ -27,7 +27,7 @@ class Statement(NamedTuple):
     """One statement in all its settings, which counts as one finding."""
 
     key: str
-    sources: str
+    source: str
     text: str
     rows: list[Json]
 
@@ -53,11 +53,8 @@ class Statement(NamedTuple):
 def statements(claims: list[Json], figure: str) -> list[Statement]:
     groups = defaultdict(list)
     for claim in (each for each in claims if each["figure"] == figure):
-        groups[claim["id"].split("/")[1], claim["statement"]].append(claim)
-    return [
-        Statement(key, "; ".join(dict.fromkeys(row["source"] for row in rows)), text, rows)
-        for (key, text), rows in groups.items()
-    ]
+        groups[claim["id"].split("/")[1], claim["source"], claim["statement"]].append(claim)
+    return [Statement(*key, rows) for key, rows in groups.items()]
 
 
 class Source(NamedTuple):
@@ -85,6 +82,6 @@ def by_source(claims: list[Json]) -> list[Source]:
         if rows := [claim for claim in claims if claim["source"] == name]:
             figures = dict.fromkeys(row["figure"] for row in rows)
             own = [each for figure in figures for each in statements(rows, figure)]
-            own.sort(key=lambda each: (each.is_weaker, each.key != "whole"))
+            own.sort(key=lambda each: each.is_weaker)
             found.append(Source(name, SAYS.get(name, ""), own))
     return found
