@@ -65,7 +65,7 @@ pytorch: .venv/.development
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r envs/requirements-torch.txt -c envs/requirements-dev.txt
 
 # After a change to pyproject.toml. Needs uv. The pins hold for every supported Python.
-COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+COMPILE := uv pip compile pyproject.toml --quiet --universal --fork-strategy fewest --python-version 3.11 --no-header --no-annotate
 pins:
 	$(COMPILE) --extra dev -o envs/requirements-dev.txt
 	$(COMPILE) --constraint envs/requirements-dev.txt -o envs/requirements.txt

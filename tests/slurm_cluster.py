@@ -43,7 +43,7 @@ SlurmdParameters=config_overrides
 SlurmdTimeout=20
 MessageTimeout=5
 GresTypes=gpu
-NodeName=big NodeAddr=127.0.0.1 Port=7000 CPUs=4 RealMemory=8000 Gres=gpu:a100:2
+NodeName=big NodeAddr=127.0.0.1 Port=7000 CPUs=4 RealMemory=8000 Gres=gpu:a100:2 Features=fast
 NodeName=n1 NodeAddr=127.0.0.1 Port=7001 CPUs=1 RealMemory=8000
 NodeName=n2 NodeAddr=127.0.0.1 Port=7002 CPUs=1 RealMemory=8000
 NodeName=n3 NodeAddr=127.0.0.1 Port=7003 CPUs=1 RealMemory=8000
@@ -96,13 +96,14 @@ class Cluster(ExitStack):
             os.mknod(folder / f"gpu{index}", 0o600 | stat.S_IFCHR, os.makedev(240, index))
         gpus = f"NodeName=big Name=gpu Type=a100 File={folder}/gpu[0-1]\n"
         (folder / "gres.conf").write_text(gpus)
-        # The second address lets names resolve. SLURM_CONF would not reach the job steps.
+        # The second address lets names resolve.
         setup = """ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname login &&
-            mount --bind "$0" /etc/slurm && mount --bind "$0/hosts" /etc/hosts &&
+            mount --bind "$0/hosts" /etc/hosts &&
             touch "$0/ready" && exec sleep 7200"""
         holder = self._daemon("unshare", "-n", "-m", "-u", "sh", "-c", setup, folder)
         wait_for((folder / "ready").exists)
         self.inside = ["nsenter", "-t", str(holder.pid), "-n", "-m", "-u", "--wd=."]
+        self.inside += ["env", f"SLURM_CONF={folder}/slurm.conf"]  # as some sites do
 
         subprocess.run(["mungekey", "-c", "-k", folder / "munge.key"], check=True)
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log")]

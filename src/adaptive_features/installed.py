@@ -11,6 +11,8 @@ from types import ModuleType
 from typing import cast
 
 PYTHON = Path(sysconfig.get_path("stdlib")).resolve()
+CONDA = "AFP_COMMANDS_PYTHON"  # set in conda's jobs, to the command's own standard library
+_FIRST_PATH = list(sys.path)
 _OURS = Path(__file__).resolve().parent
 _last_installed = ""  # the modules up to this one need no look. PyTorch alone has thousands
 _SYSTEM = re.compile(
@@ -42,6 +44,18 @@ def is_of_the_system(path: str) -> bool:
     """Whether it is installed, or the machine's. No result's key holds such a file."""
     is_python = path in (sys.executable, os.path.realpath(sys.executable))
     return bool(_SYSTEM.match(path)) or is_python or is_installed.__wrapped__(path)
+
+
+def search_path_here(planned: list[str]) -> list[str]:
+    """Planning's `sys.path`. In conda, that environment's libraries replace the installed ones."""
+    if CONDA not in os.environ:
+        return planned
+    own = [
+        entry
+        for entry in planned
+        if not (is_in_library(entry) or Path(entry).resolve().is_relative_to(os.environ[CONDA]))
+    ]
+    return own + _FIRST_PATH
 
 
 def own_modules() -> dict[str, ModuleType]:

@@ -51,6 +51,7 @@ def test_a_preempted_job_is_retried_with_more_and_the_numbers_are_local_ones(
     execution = {
         "slurm_partition": "all",
         "slurm_account": "lab:one",
+        "slurm_constraint": "fast",
         "threads": 2,
         "max_minutes": 8,
     }

@@ -9,7 +9,6 @@ import pytest
 from project import REPOSITORY, experiment
 
 from adaptive_features.cli import main
-from adaptive_features.core.errors import UserError
 from adaptive_features.workflow.cluster import commands, notes, partitions, queue, submitting
 
 SCRIPTS = REPOSITORY / "profiles/slurm/bin"
@@ -45,7 +44,9 @@ def test_the_jobs_of_another_cluster_are_asked_for_and_cancelled_there(stand_ins
     stand_ins(sbatch="echo '7;far'", squeue=far, scancel="")
     assert sbatch().stdout == "7;far\n" and states() == "7|RUNNING\n"
     queue.cancel(tmp_path)
-    assert notes.lines(tmp_path / "scancel.calls") == ["--name run --clusters=far"]
+    assert notes.lines(tmp_path / "scancel.calls") == [
+        f"--user={os.getuid()} --name run --clusters=far"
+    ]
     assert sbatch().returncode
 
 
@@ -64,7 +65,7 @@ def test_a_limit_that_no_job_of_ours_fills_is_a_refusal(stand_ins, tmp_path, mon
     stand_ins(sbatch=LIMIT)
     monkeypatch.setattr(submitting, "_HOPELESS", 0.5)
     assert submitting.submit(list(CALL), "", tmp_path)[0] == 1
-    assert "slurm_account" in queue.refusal(tmp_path)[1]
+    assert "slurm_qos" in queue.refusal(tmp_path)[1]
 
 
 def test_a_job_whose_submission_got_no_answer_is_not_submitted_twice(stand_ins, tmp_path):
@@ -88,17 +89,68 @@ def test_only_estimates_are_cut_to_the_partition(stand_ins, tmp_path):
         assert submitting.within_limits(given.split(), tmp_path) == expected.split()
 
 
-def test_a_mistyped_account_is_named_before_any_job(stand_ins):
-    stand_ins(sacctmgr="echo ' physics'; echo ' theory'")
-    partitions.require_account("Theory")
-    with pytest.raises(UserError, match=r"execution\.slurm_account.*Did you mean 'theory'"):
-        partitions.require_account("thoery")
+def test_a_packed_job_gets_time_to_start_within_the_limits(tmp_path):
+    packed = ["--comment", "rule_pack0x4", "-t", "2"]
+    assert submitting.within_limits(packed, tmp_path)[-1] == "7"
+    notes.add_line(tmp_path / notes.MAX_MINUTES, "4")
+    assert submitting.within_limits(packed, tmp_path)[-1] == "4"
+
+
+def test_a_job_that_a_node_could_not_start_is_released_and_then_explained(
+    stand_ins, tmp_path, monkeypatch, capsys
+):
+    held = "echo '7|PENDING|a|launch failed requeued held'; [ $calls -lt 5 ] || touch refused"
+    stand_ins(sbatch="echo 7", squeue=held, scontrol="")
+    sbatch()
+    monkeypatch.setattr(queue, "INTERVAL", 0)
+    queue.watch(tmp_path, lambda: None)
+    assert (tmp_path / "scontrol.calls").read_text() == "release 7\n" * 3
+    assert "`scontrol release 7`" in capsys.readouterr().err
+    states()
+    calls = notes.lines(tmp_path / "squeue.calls")
+    assert len(calls) == 2 and all(f"--user={os.getuid()}" in call for call in calls)
+
+
+def test_the_queue_is_asked_less_often_as_a_run_goes_on(stand_ins, tmp_path, monkeypatch):
+    stand_ins()
+    pauses = []
+    monkeypatch.setattr(notes, "wait_until", lambda _, pause: pauses.append(pause) or pauses[20:])
+    queue.watch(tmp_path, lambda: None)
+    assert pauses == sorted(pauses) and (pauses[0], pauses[-1]) == (12, 60)
+
+
+def test_a_job_step_gets_the_sites_configuration_back(stand_ins):
+    os.environ["SLURM_CONF"] = "/site/slurm.conf"
+    stand_ins(srun="echo $SLURM_CONF")
+    del os.environ["SLURM_CONF"]
+    assert subprocess.check_output(["srun"], text=True) == "/site/slurm.conf\n"
+
+
+@pytest.mark.parametrize(
+    ("execution", "arguments"),
+    [
+        ({"slurm_account": "def-a", "slurm_partition": "p", "slurm_qos": "q"}, ""),
+        ({}, "-- --default-resources slurm_account=def-a slurm_partition=p --slurm-qos q"),
+    ],
+)
+def test_a_detached_command_goes_where_its_jobs_go(
+    stand_ins, project, tmp_path, monkeypatch, execution, arguments
+):
+    """The database lists another name of the account than sbatch takes."""
+    stand_ins(sbatch="echo 7", sinfo="", srun="", scontrol="", sacctmgr="echo def-a_cpu")
+    project.configure({"a": experiment()}, execution=execution | {"slurm_constraint": "x|y"})
+    monkeypatch.chdir(project.folder)
+    assert main(["run", "--config", "config.yaml", "--slurm", "--detach", *arguments.split()]) == 0
+    options = (tmp_path / "sbatch.calls").read_text().split()
+    assert {"--account=def-a", "--partition=p", "--qos=q", "--constraint=x|y"} <= set(options)
 
 
 @pytest.mark.parametrize(
     ("said", "key"),
     [
         ("PartitionTimeLimit, in the partition gpu", "resources.minutes"),
+        ("Invalid qos specification", "slurm_qos"),
+        ("Invalid feature specification", "slurm_constraint"),
         ("QOSMaxGRESPerJob", "resources.gpus"),
         ("Invalid account or account/partition combination specified", "slurm_account"),
         ("QOSMaxMemoryPerJob (job submit limit, user's size and/or time limits)", "memory_gb"),
@@ -114,7 +166,9 @@ def test_only_a_reason_that_cannot_pass_ends_a_run():
         return queue.QueuedJob("1", "PENDING", partition, reason).can_never_start
 
     assert ends("PartitionTimeLimit") and ends("AssocMaxWallDurationPerJobLimit")
-    assert not any(map(ends, ["Priority", "QOSMaxJobsPerUserLimit", "PartitionDown"]))
+    assert not any(
+        map(ends, ["Priority", "QOSMaxJobsPerUserLimit", "PartitionDown", "InvalidAccount"])
+    )
     assert not ends("PartitionTimeLimit", "a,b")
 
 

@@ -32,9 +32,7 @@ def run(options: argparse.Namespace) -> None:
     if options.dry_run:
         print(*inventory.summary(work), sep="\n")
         return
-    if options.slurm:
-        partitions.require_account(plan.configuration.execution.slurm_account)
-    elif not options.snakemake:
+    if not (options.slurm or options.snakemake):
         launch.require_gpus(work)
     lines = _summary(work)
     if options.detach:
@@ -95,8 +93,7 @@ def _detach(work: Work, options: argparse.Namespace) -> list[str]:
     return detaching.submit(
         [*typed, *(["--", *options.snakemake] if options.snakemake else [])],
         work.store.root,
-        account=execution.slurm_account,
-        partition=execution.slurm_partition,
+        site=detaching.site_options(execution.slurm_resources, options.snakemake),
         minutes=execution.max_minutes,
         megabytes=round(1500 + 0.1 * len(work.jobs) + 1.5 * drawing / 1e6),
     )

@@ -26,6 +26,7 @@ GRACE_SECONDS = 25  # for the command's own handler of SIGTERM. SLURM grants 30 
 FOREGROUND = "--foreground"  # before the command, if it is to keep the terminal
 # The command's temporary folder. It is read before a run sets its own TMPDIR.
 TEMPORARY = Path(tempfile.gettempdir()).resolve()
+_LONGEST_TMPDIR = 32  # a socket's path holds about 100 bytes, of which PyTorch's workers need 45
 _TERMINATED = ".terminated"  # a file in that folder
 
 
@@ -93,7 +94,10 @@ def _kill_all(job: "subprocess.Popen[bytes]", tag: str) -> None:
 
 def _run(arguments: list[str], callers: list[psutil.Process], group: int | None) -> int:
     tag = uuid.uuid4().hex
-    with tempfile.TemporaryDirectory(prefix="afp-", ignore_cleanup_errors=True) as folder:
+    parent = "/tmp" if len(os.fsencode(TEMPORARY)) > _LONGEST_TMPDIR else None
+    with tempfile.TemporaryDirectory(
+        prefix="afp-", dir=parent, ignore_cleanup_errors=True
+    ) as folder:
         # A fixed hash seed gives sets of text one order in every job.
         environment = {"PYTHONHASHSEED": "0"} | dict(os.environ) | {TAG: tag, "TMPDIR": folder}
         terminated = Path(folder, _TERMINATED)

@@ -40,6 +40,7 @@ def put_scripts_in_front(notes: Path) -> None:
     for script in _SCRIPTS.iterdir():
         os.environ[f"AFP_{script.name.upper()}"] = shutil.which(script.name) or ""
     (notes / files.FOLDER).write_bytes(os.fsencode(notes))
+    os.environ |= {f"AFP_{k}": os.environ.get(k, "") for k in ("SLURM_CONF", "SLURM_CONF_SERVER")}
     os.environ |= {
         files.VARIABLE: str(notes),
         "AFP_PYTHON": sys.executable,

@@ -1,5 +1,6 @@
 """`afp run --slurm --detach`: the command itself as a SLURM job."""
 
+import argparse
 import os
 import shlex
 import sys
@@ -28,12 +29,30 @@ def leave_surrounding_job() -> None:
                 del os.environ[name]
 
 
+def site_options(configured: dict[str, str], for_snakemake: list[str]) -> dict[str, str]:
+    """sbatch's options for the command's own job: the same account and so on as its jobs get."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--default-resources", "--default-res", nargs="*", default=[])
+    parser.add_argument("--slurm-qos")
+    parser.add_argument("--slurm-reservation")
+    given = parser.parse_known_args(for_snakemake)[0]
+    defaults = (each.partition("=") for each in given.default_resources)
+    resources = {name: value.strip("'\"") for name, _, value in defaults} | configured
+    options = {
+        "account": resources.get("slurm_account", "").partition(",")[0],  # sbatch takes one
+        "partition": resources.get("slurm_partition"),
+        "qos": given.slurm_qos or resources.get("qos"),
+        "constraint": resources.get("constraint"),
+        "reservation": given.slurm_reservation,
+    }
+    return {name: value for name, value in options.items() if value}
+
+
 def submit(
     arguments: list[str],
     root: Path,
     *,
-    account: str | None,
-    partition: str | None,
+    site: dict[str, str],
     minutes: int | None,
     megabytes: int,
 ) -> list[str]:
@@ -46,7 +65,7 @@ def submit(
             for job in queue.jobs_of(notes):
                 raise UserError(f"SLURM job {job.number} is already running this folder's command")
             (notes / files.ENDED).touch()
-        limits = partitions.most_generous(partitions.find(), partition)
+        limits = partitions.most_generous(partitions.find(), site.get("partition"))
     except NoAnswer as silence:
         raise UserError(f"SLURM does not answer: {silence}") from None
     minutes = min(minutes or partitions.UNLIMITED, limits.minutes)
@@ -62,13 +81,15 @@ def submit(
     options = {
         "job-name": name,
         "output": str(log).replace("%", "%%"),
-        "account": account,
-        "partition": partition,
+        **site,
         "time": minutes % partitions.UNLIMITED,  # 0 asks for no limit
         "mem": min(megabytes, limits.megabytes),
         "export": "ALL",
         "wrap": f"exec {command}",
     }
+    if "SBATCH_TIMELIMIT" in os.environ:  # as a QOS with a limit of its own may need
+        del options["time"]
+        minutes = partitions.UNLIMITED
     given = [f"--{key}={value}" for key, value in options.items() if value is not None]
     try:
         answer = ask("sbatch", "--parsable", "--ntasks=1", "--open-mode=append", *given).split()[-1]

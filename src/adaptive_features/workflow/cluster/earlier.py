@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -60,12 +61,13 @@ def settle(plans: Path, is_needed: Callable[[str], bool], but: Path | None = Non
 
 
 def _await_jobs(notes: Path) -> None:
-    said, pause = "", 1
+    said, pause, releases = "", 1.0, Counter[str]()
     while True:
         try:
             if not (jobs := queue.jobs_of(notes)):
                 return
             state = queue.described(jobs)
+            queue.release_requeued(jobs, releases)
             if any(job.can_never_start for job in jobs):
                 queue.cancel(notes)
         except NoAnswer as silence:
@@ -73,7 +75,7 @@ def _await_jobs(notes: Path) -> None:
         if state != said:
             print(f"Waiting for an earlier command's jobs: {state}", file=sys.stderr, flush=True)
         time.sleep(pause)
-        said, pause = state, min(2 * pause, queue.INTERVAL)
+        said, pause = state, min(1.5 * pause, queue.LONGEST_INTERVAL)
 
 
 def status(plans: Path, heading: str) -> list[str]:

@@ -1,6 +1,5 @@
-"""What the cluster offers: its partitions with their limits, and the user's accounts."""
+"""What the cluster offers: its partitions, with their limits."""
 
-import getpass
 import json
 import re
 import shutil
@@ -8,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.core.errors import UserError
 from adaptive_features.workflow.cluster import notes as files
 from adaptive_features.workflow.cluster.commands import NoAnswer, ask
 
@@ -75,16 +74,3 @@ def require_slurm() -> None:
         ask("sinfo", "--noheader")
     except NoAnswer as silence:
         raise UserError(f"--slurm needs a SLURM cluster, but `sinfo` fails: {silence}") from None
-
-
-def require_account(account: str | None) -> None:
-    """Refuse an account that the user lacks.
-
-    A cluster without accounting lists none, and takes any.
-    """
-    with suppress(NoAnswer):
-        query = ["-n", "-s", "list", "user", getpass.getuser(), "format=account%256"]
-        known = ask("sacctmgr", *query).lower().split() if account else []
-        for name in (account or "").lower().split(",") if known else ():
-            if name not in known:
-                raise UserError(f"execution.slurm_account: {unknown('account', name, set(known))}")

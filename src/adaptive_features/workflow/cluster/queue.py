@@ -1,10 +1,12 @@
 """A run's jobs in SLURM's queue: how many wait and why, and whether one can never start."""
 
+import os
 import re
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +14,12 @@ from typing import NamedTuple
 from adaptive_features.workflow.cluster import notes as files
 from adaptive_features.workflow.cluster.commands import NoAnswer, ask
 
-INTERVAL = 12  # seconds between two looks at the queue
-# SLURM's reasons that are about the job's own request, and so do not pass with time.
+INTERVAL, LONGEST_INTERVAL = 12, 60  # seconds between two looks at the queue, at first and later
+RELEASES = 3  # of one job that SLURM holds because a node could not start it
+# SLURM's reasons that are about the job's own request, and so do not pass with time. InvalidAccount
+# is not among them: without accounting, SLURM 23.11 gives it to jobs that it then starts.
 _FOR_EVER = re.compile(
-    r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid(Account|QOS)|MaxMemPerLimit"
+    r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|MaxMemPerLimit"
     r"|(Account|QOS)NotAllowed|(Assoc|QOS)Max\w*Per(Job|Node)\w*|QOSMin\w+"
 )
 # What to change, by a word in SLURM's reason. The first that fits is taken.
@@ -24,9 +28,11 @@ _KEYS = {
     r"gres|gpu": "`resources.gpus` or `resources.gpu_model`",
     r"mem": "`resources.memory_gb` or `block`",
     r"cpu|processors": "`resources.threads` or `execution.threads`",
-    r"node configuration|PartitionConfig|constraints": "`resources`",
+    r"feature|constraints": "`execution.slurm_constraint`",
+    r"node configuration|PartitionConfig": "`resources` or `execution.slurm_constraint`",
     r"invalid partition|PartitionNode": "`execution.slurm_partition` or `resources.partition`",
-    r"account|assoc|qos": "`execution.slurm_account` or `execution.slurm_partition`",
+    r"qos": "`execution.slurm_qos`",
+    r"account|assoc": "`execution.slurm_account` or `execution.slurm_partition`",
 }
 
 
@@ -50,7 +56,7 @@ def _selections(notes: Path) -> list[list[str]]:
     """Select a run's jobs by their name, which also finds a job whose number was never printed."""
     clusters = {line.partition(";")[2] for line in files.lines(notes / files.SUBMITTED)} or {""}
     return [
-        ["--name", name, *([f"--clusters={cluster}"] if cluster else [])]
+        [f"--user={os.getuid()}", "--name", name, *([f"--clusters={cluster}"] if cluster else [])]
         for name in files.lines(notes / files.NAME)
         for cluster in clusters
     ]
@@ -67,13 +73,28 @@ def described(jobs: list[QueuedJob]) -> str:
     reasons = Counter(job.reason.partition(",")[0] for job in jobs if job.state == "PENDING")
     why = ", ".join(reason for reason, _ in reasons.most_common() if reason != "None")
     counts = f"{len(jobs) - reasons.total()} running, {reasons.total()} queued"
-    return f"{counts} ({why})" if why else counts
+    held = next(
+        (job for job in jobs if job.state == "PENDING" and "held" in job.reason.lower()), None
+    )
+    advice = f". A held job waits for `scontrol release {held.number}`" if held else ""
+    return (f"{counts} ({why})" if why else counts) + advice
+
+
+def release_requeued(jobs: list[QueuedJob], releases: Counter[str]) -> None:
+    """After a node has failed to start a job, SLURM holds it until its owner releases it."""
+    for job in jobs:
+        if re.search("requeued.held$", job.reason) and releases[job.number] < RELEASES:
+            releases[job.number] += 1
+            with suppress(NoAnswer):
+                ask("scontrol", "release", job.number)
 
 
 def watch(notes: Path, end_run: Callable[[], None]) -> None:
     """Keep the progress line's note current, until some job turns out never to start."""
     suspects, said = set[QueuedJob](), ""
-    while not files.wait_until((notes / files.REFUSED).exists, INTERVAL):
+    pause, releases = float(INTERVAL), Counter[str]()
+    while not files.wait_until((notes / files.REFUSED).exists, INTERVAL if suspects else pause):
+        pause = min(1.25 * pause, LONGEST_INTERVAL)
         try:
             jobs = jobs_of(notes)
             state = f"SLURM: {described(jobs)}" if jobs else ""
@@ -82,6 +103,7 @@ def watch(notes: Path, end_run: Callable[[], None]) -> None:
         (notes / f"{files.WAITING}queue").write_text(state)
         if (awaited := "; ".join(files.what_is_awaited(notes))) not in ("", said):
             print(said := awaited, file=sys.stderr, flush=True)
+        release_requeued(jobs, releases)
         # Twice in a row, since a reason may be left over from an earlier state.
         for job in suspects.intersection(jobs):
             files.add_line(notes / files.REFUSED, f"{job.reason}, in the partition {job.partition}")

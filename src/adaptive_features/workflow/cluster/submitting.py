@@ -30,13 +30,22 @@ def _value(arguments: list[str], option: str) -> str:
     return arguments[arguments.index(option) + 1] if option in arguments else ""
 
 
+def _is_packed(arguments: list[str]) -> bool:
+    return _value(arguments, "--comment").startswith("rule_pack")
+
+
 def within_limits(arguments: list[str], notes: Path) -> list[str]:
     """Cut our estimates, which a retry doubles, to the partition's limits.
 
-    A request that the user states is kept.
+    A request that the user states is kept. A group of short jobs gets its time to start here, since
+    Snakemake adds up the members' requests.
     """
     partition = partitions.most_generous(partitions.read_note(notes), _value(arguments, "-p"))
     arguments, stated = list(arguments), files.lines(notes / files.STATED)
+    if _is_packed(arguments) and (minutes := _value(arguments, "-t")).isdigit():
+        most = map(int, files.lines(notes / files.MAX_MINUTES))
+        arguments[arguments.index("-t") + 1] = str(min([int(minutes) + files.START_MINUTES, *most]))
+        stated = []
     for option, limit in (("-t", partition.minutes), ("--mem", partition.megabytes)):
         if (asked := _value(arguments, option)).isdigit() and f"{option} {asked}" not in stated:
             arguments[arguments.index(option) + 1] = str(min(int(asked), limit))
@@ -48,14 +57,22 @@ def without_job_steps(arguments: list[str]) -> list[str]:
 
     The plugin would start srun and Snakemake again for each one.
     """
-    if not _value(arguments, "--comment").startswith("rule_pack"):
+    if not _is_packed(arguments):
         return arguments
     return [re.sub(r"--executor '?slurm-jobstep'?", "--executor local", each) for each in arguments]
 
 
 def _has_arrived(name: str, comment: str) -> str:
     """The number of a job whose submission got no answer, if SLURM has taken it all the same."""
-    query = ["--all", "--noheader", "--states=all", "--format=%A %k", "--name", name]
+    query = [
+        "--all",
+        "--noheader",
+        "--states=all",
+        "--format=%A %k",
+        f"--user={os.getuid()}",
+        "--name",
+        name,
+    ]
     rows = (row.partition(" ") for row in ask("squeue", *query).splitlines())
     return next((number for number, _, its_comment in rows if its_comment == comment), "")
 

@@ -167,6 +167,17 @@ class Execution(Section):
     )
     slurm_account: SlurmName | None = Field(None, description="unset: the cluster's default")
     slurm_partition: SlurmName | None = Field(None, description="unset: the cluster's default")
+    slurm_qos: SlurmName | None = Field(None, description="the quality of service of every job")
+    slurm_constraint: Annotated[str, Field(pattern=r"^[\w.,:&|*()\[\]+-]+$")] | None = Field(
+        None, description="the features that every job's node must have, such as `avx512|zen4`"
+    )
+
+    @property
+    def slurm_resources(self) -> dict[str, str]:
+        """Those that are set, by their names in Snakemake's plugin."""
+        named = {"slurm_account": self.slurm_account, "slurm_partition": self.slurm_partition}
+        named |= {"qos": self.slurm_qos, "constraint": self.slurm_constraint}
+        return {name: value for name, value in named.items() if value}
 
 
 class Limits(Section):

@@ -1,8 +1,10 @@
 """The stored files that a configuration does not need, by the experiment that they belong to."""
 
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,6 +111,7 @@ class Unneeded:
         store = self.store
         for name in self.results:
             store.remove(name)
+        self._remove_logs()
         checkpoints.remove(store.root, self.keys)
         for folder in self.code:
             shutil.rmtree(folder)
@@ -116,3 +119,15 @@ class Unneeded:
             records = self.index.experiments.items()
             whole = {name: each for name, each in records if all(map(store.exists, each.paths))}
             write_index(store.root, replace(self.index, experiments=whole))
+
+    def _remove_logs(self) -> None:
+        """Clusters limit the number of files, and each job leaves a log and Snakemake's notes."""
+        root, removed = self.store.root, {Path(name).stem for name in self.results}
+        for log in root.glob("logs/*/*.log"):
+            if re.sub(".*-(?=seeds)", "", log.stem) in removed:
+                log.unlink()
+        for name in ("metadata", "incomplete", "log", "slurm_logs"):
+            shutil.rmtree(root / ".snakemake" / name, ignore_errors=True)
+        for folder in sorted(root.glob("trajectories/**/"), reverse=True):
+            with suppress(OSError):  # unless it is empty
+                folder.rmdir()

@@ -16,6 +16,7 @@ from adaptive_features.studies.common.columns import as_text_cell
 
 CSV, TEX = "numbers.csv", "numbers.tex"
 _MACROS = r"""% \afp{NAME} is a value, and \afpinterval{NAME} its 95% interval.
+% \afpraw{NAME} expands to the plain value, such as -1.30e-7, for siunitx and for bookmarks.
 \providecommand{\afpdefine}[3]{%
   \expandafter\gdef\csname afp/value/\detokenize{#1}\endcsname{#2}%
   \expandafter\gdef\csname afp/interval/\detokenize{#1}\endcsname{#3}}
@@ -27,6 +28,11 @@ _MACROS = r"""% \afp{NAME} is a value, and \afpinterval{NAME} its 95% interval.
   \fi}
 \providecommand{\afp}[1]{\afplookup{value}{#1}}
 \providecommand{\afpinterval}[1]{\afplookup{interval}{#1}}
+\providecommand{\afpdefineraw}[2]{\expandafter\gdef\csname afp/raw/\detokenize{#1}\endcsname{#2}}
+\providecommand{\afpraw}[1]{%
+  \csname\ifcsname afp/raw/\detokenize{#1}\endcsname
+    afp/raw/\detokenize{#1}\else afp/unknown\fi\endcsname}
+\expandafter\gdef\csname afp/unknown\endcsname{\afpThereIsNoSuchNumber}
 """
 
 
@@ -118,4 +124,5 @@ def numbers_tex(numbers: list[Number]) -> str:
         value, low, high = map(_in_latex, number.rounded())
         interval = low if "unknown" in low else f"[{low}, {high}]"
         lines.append(f"\\afpdefine{{{number.name}}}{{{value}}}{{{interval}}}\n")
+        lines.append(f"\\afpdefineraw{{{number.name}}}{{{number.rounded()[0]}}}\n")
     return _MACROS + "".join(lines)

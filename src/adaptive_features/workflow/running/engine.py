@@ -18,6 +18,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from adaptive_features import _BUNDLE
+from adaptive_features.core.errors import UserError
+
+
+def require_snakemake() -> None:
+    """We use private details of Snakemake and its SLURM plugin, so only some versions work."""
+    from importlib.metadata import requires, version
+
+    from packaging.requirements import Requirement
+
+    stated = (each for each in requires("adaptive-features") or () if each.startswith("snakemake"))
+    for needed in map(Requirement, stated):
+        if not needed.specifier.contains(found := version(needed.name), prereleases=True):
+            raise UserError(
+                f"{needed.name} {found} is installed, and adaptive-features needs another version: "
+                f"pip install '{needed}'"
+            )
 
 
 class Engine:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import sys
 import uuid
 from pathlib import Path
@@ -21,6 +22,7 @@ from adaptive_features.workflow.tracking import stored_code
 from adaptive_features.workflow.workspace import KERNELS, LAST_RUN, PLANS, REPORTS, STAMPS
 
 _PROCESS_MB = 900  # Python, the libraries and, on a cluster, two processes of Snakemake
+_LONG_AGO = 350_000_000 * 10**9  # in 1981, since a ZIP file holds no time before 1980
 # For each of these sizes, profiles/slurm declares several groups, called lanes here.
 GROUP_SIZES, GROUP_LANES = (16, 4), 48
 
@@ -52,7 +54,7 @@ def freeze(work: Work, *, has_lock: bool = True) -> Path:
         copies=copies,
         outdated=store.outdated,
         publication=publication,
-        slurm=execution.model_dump(include={"slurm_account", "slurm_partition"}, exclude_none=True),
+        slurm=execution.slurm_resources,
         kernels=kernel_folder(),
         stored_code=_stored_code(work) if has_lock else {},
         search_path=[str(Path(entry).absolute()) for entry in sys.path],
@@ -64,6 +66,7 @@ def freeze(work: Work, *, has_lock: bool = True) -> Path:
     stated = {f"-t {each.minutes}" for each in schedule if each.has_stated_minutes}
     stated |= {f"--mem {each.mem_mb}" for each in schedule if each.mem_mb == each.max_mem_mb}
     file.with_name(notes.STATED).write_text("\n".join(stated))
+    file.with_name(notes.MAX_MINUTES).write_text(str(execution.max_minutes or ""))
     # The first job moves this file into place, so that a dry run does not count as the last run.
     write_json(file.with_name(Path(LAST_RUN).name), work.as_last_run())
     return file
@@ -110,7 +113,15 @@ def _put_times_in_order(work: Work, copies: dict[str, str], latest: int) -> None
             written = (root / name).stat().st_mtime_ns
             times[name] = min(max(written, earliest), latest)
             if times[name] != written:
-                os.utime(root / name, ns=(latest, times[name]))
+                _set_time(root / name, times[name])
+
+
+def _set_time(file: Path, nanoseconds: int) -> None:
+    """Only its owner may, so another user's file gives way to a copy."""
+    if file.stat().st_uid != os.getuid():
+        with replacing(file) as copy:
+            shutil.copyfile(file, copy)
+    os.utime(file, ns=(nanoseconds, nanoseconds))
 
 
 def kernel_folder() -> str:
@@ -137,7 +148,7 @@ def _stamp(path: Path, *, due: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(uuid.uuid4().hex)
     if not due:
-        os.utime(path, (1, 1))
+        _set_time(path, _LONG_AGO)
 
 
 def _megabytes(stated: Resources) -> int:
@@ -173,7 +184,7 @@ def _scheduling(work: Work, job: Job, lanes: dict[str, int], compiled: list[str]
         group=f"pack{lanes[job.owner]}x{size}" if size > 1 else None,
         mem_mb=int(stated_mb or math.ceil(_PROCESS_MB + 1.5 * job.memory / 1e6)),
         max_mem_mb=int(stated_mb or 10**9),
-        minutes=stated_minutes or (minutes if size > 1 else minutes + 5),
+        minutes=stated_minutes or (minutes if size > 1 else minutes + notes.START_MINUTES),
         max_minutes=stated_minutes or cap // size,
         has_stated_minutes=bool(stated_minutes),
         threads=stated.threads or execution.threads,

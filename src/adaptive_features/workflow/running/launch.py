@@ -16,7 +16,7 @@ from adaptive_features.workflow.planning.cutting import SLURM_JOBS, Capacity
 from adaptive_features.workflow.planning.work import Work
 from adaptive_features.workflow.reporting.inventory import broken_cells
 from adaptive_features.workflow.running import gpus, outcome, services
-from adaptive_features.workflow.running.engine import Engine
+from adaptive_features.workflow.running.engine import Engine, require_snakemake
 from adaptive_features.workflow.running.freeze import freeze
 from adaptive_features.workflow.running.progress_line import show_progress
 
@@ -30,6 +30,7 @@ def execute(
     arguments: Sequence[str],
 ) -> bool:
     """Call with the folder's lock held. False if `arguments` made it a dry run or the like."""
+    require_snakemake()
     root, plan = work.store.root, freeze(work)
     command = ["--snakefile", SNAKEFILE]
     if work.is_forced:

@@ -15,6 +15,7 @@ from importlib import import_module
 from pathlib import Path
 
 from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.installed import search_path_here
 from adaptive_features.store.files import DamagedFile, Store
 from adaptive_features.store.index import begin_index
 from adaptive_features.studies import study_file
@@ -36,7 +37,7 @@ class Stages:
         self.kernels = Kernels(self.store.root / self.plan.kernels, file.parent)
         gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
         os.chdir(self.store.root)
-        sys.path[:] = self.plan.search_path
+        sys.path[:] = search_path_here(self.plan.search_path)
         use_threads(threads)
         os.environ |= {
             # Files are never changed in place, and HDF5's locks fail on some network file systems.

@@ -17,12 +17,14 @@ from snakemake.settings.types import DeploymentMethod
 
 from adaptive_features import _PACKAGE
 from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.installed import CONDA, PYTHON
 from adaptive_features.store.files import Store
 from adaptive_features.workflow import guardian, workspace
 from adaptive_features.workflow.cluster import commands, earlier, notes, partitions, queue
 from adaptive_features.workflow.frozen import FrozenPlan, Scheduling
 from adaptive_features.workflow.planning.cutting import Capacity
 from adaptive_features.workflow.running import gpus, services
+from adaptive_features.workflow.running.engine import require_snakemake
 
 DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's, as jobs and seconds
 
@@ -65,6 +67,7 @@ class Wiring:
             )
         self.prefix = f"{out}/" if out not in ("", ".") else ""
         if self.workflow.is_main_process and not by_afp:
+            require_snakemake()
             files = [] if is_module else given.configfiles
             resources = self.workflow.resource_settings
             capacity = Capacity(resources.nodes or resources.cores or 1, bool(resources.nodes))
@@ -256,7 +259,7 @@ class Wiring:
         if not link.exists():
             link.parent.mkdir(exist_ok=True)
             link.symlink_to(_PACKAGE)
-        return ["env", f"PYTHONPATH={link.parent}", "python", *module]
+        return ["env", f"PYTHONPATH={link.parent}", f"{CONDA}={PYTHON}", "python", *module]
 
 
 def _job_name(wildcards: Any) -> str:

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.installed import is_installed, own_modules
+from adaptive_features.installed import is_installed, own_modules, search_path_here
 from adaptive_features.models.own.generators import after_executing
 from adaptive_features.workflow.guardian import TEMPORARY
 from adaptive_features.workflow.sandbox import compile_caches, ending, hooks, importing
@@ -148,7 +148,7 @@ class Session:
             sys.argv = [str(folder.copy_of(file))]
             sys.path[:] = [
                 str(folder.copy_of(entry)) if entry in self.holding_code else entry
-                for entry in self.tree.project.search_paths[file]
+                for entry in search_path_here(self.tree.project.search_paths[file])
             ]
 
     def _holds_code(self, entry: str) -> bool:
