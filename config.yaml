@@ -102,7 +102,7 @@ experiments:
   rates:
     model: diagonal
     losses: [sequence]
-    n: [1e4, 3e4, 1e5, 3e5, 1e6, 3e6, 1e7, 3e7, 1e8]
+    n: [1e4, 1e5, 1e6, 1e7, 1e8]
     runs: 40
     time: {points: 1} # t = 0 and t*
     parameters: {p: [2, 4], q: [2, 3], gamma: 2, c: 4, tail: sampled}
@@ -122,7 +122,7 @@ experiments:
   fast_decay:
     model: diagonal
     losses: [sequence]
-    n: [1e4, 1e5, 1e6, 1e7, 1e8]
+    n: [1e3, 1e4, 1e5, 1e6, 1e7, 1e8]
     runs: 40
     time: {points: 1}
     parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1], tail: sampled}
@@ -131,7 +131,7 @@ experiments:
     model: diagonal
     losses: [sequence]
     n: [2000, 2500, 3000, 3500, 4000]
-    runs: 100
+    runs: 50
     time: {start: 10, points: 20}
     parameters: {p: [1, 3], q: [1, 1.5, 2], gamma: 2, c: 7, tail: sampled}
 
@@ -311,7 +311,7 @@ experiments:
     parameters: {d: 30, m_star: 18, r: [18, 19, 21, 30], phi: 0, tangent_fem: false}
   wide_teacher:
     <<: *recovery
-    n: [198, 204, 207, 209, 210, 213] # n_c = 210
+    n: [198, 206, 209, 210, 213] # n_c = 210
     parameters: {d: 20, m_star: 40, r: 20, phi: 0, tangent_fem: false}
   # These two are about the flow: where it ends, and its path.
   quadratic_plateau:

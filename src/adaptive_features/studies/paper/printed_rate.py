@@ -1,8 +1,8 @@
 """Theorems 4, 5 and 12: FEM at the stopping time t* = c·n^((D+1)/(D+2))/√log n, over the printed
 bound. A curve is the prediction without sampling, which is an upper bound on the mean FEM, and a
 point is the mean of sampled runs. If the printed rate held, the solid curve would level off. The
-dashed one trains on to 2·n^((D+1)/(D+2)), which is 2√n at D = 0. Last panel: the prediction's gap
-to the runs closes as n grows.
+one called longer trains on to 2·n^((D+1)/(D+2)), which is 2√n at D = 0. Last panel: the
+prediction's gap to the runs closes as n grows.
 """
 
 from functools import cache
@@ -20,7 +20,7 @@ from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import Judgement, at_most, best, between
 from adaptive_features.studies.common import diagonal_theory, rates
 from adaptive_features.studies.common.claims import UNTRAINED
-from adaptive_features.studies.common.estimators import mean
+from adaptive_features.studies.common.estimators import bootstrap, mean
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.runs import each, final, loss_label, model_of, trainer_of
@@ -29,7 +29,8 @@ from adaptive_features.studies.study import BOTH, Experiments, Look, Role
 LOOK = Look(
     columns=3,
     axes=(
-        Quantity("over_printed", label="FEM / printed bound", scale="linear"),
+        Quantity("over_printed", label="FEM / printed bound"),
+        Quantity("digits", label=r"$\log_{10} n$"),
         Quantity("over_predicted", label="sampled / predicted FEM", scale="linear"),
     ),
 )
@@ -49,18 +50,23 @@ def analyse(
         model, n = model_of(runs), rates.sizes(runs)
         depth, name = equation("depth", model.depth), equation("c", model.c)
         panel = findings.panel(
-            join(depth, diagonal_theory.truth_label(runs, "depth", "c")), "n", "over_printed"
+            join(depth, diagonal_theory.truth_label(runs, "depth", "c")), "digits", "over_printed"
         )
         fem = final(runs.fem)
-        panel.add(runs.n, mean(fem / _printed(model, n)), loss_label(runs), mark="dots")
+        panel.add(
+            np.log10(runs.n),
+            mean(fem / xr.DataArray(_printed(model, n), dims="n")),
+            loss_label(runs),
+            mark="dots",
+        )
         # The prediction is for the built-in truth and weights, under the plain flow.
         if {"truth", "weights"} & {*runs.attrs["own_methods"]} or not _is_plain_flow(runs):
             continue
         model = model.model_copy(update={} if model.cut_truth else {"J": None, "tail": "auto"})
         if model not in drawn:
             drawn.add(model)
-            panel.add(DRAWN, _over_printed(model, DRAWN), "", f"t* for {name}")
-            panel.add(DRAWN, _over_printed(model, DRAWN, is_longer=True), "", "without the √log n")
+            panel.add(np.log10(DRAWN), _over_printed(model, DRAWN), "", f"t* for {name}")
+            panel.add(np.log10(DRAWN), _over_printed(model, DRAWN, is_longer=True), "", "longer")
         times = np.broadcast_to(final(runs.time), n.shape)
         ratios = fem / xr.DataArray([*map(_predicted, [model] * len(n), n, times)], dims="n")
         gaps = findings.panel("the gap", "n", "over_predicted", tier=1)
@@ -99,9 +105,12 @@ def _judge_rate(
     """The mean FEM at the judged n is taken to be as near the prediction as at the last sampled
     n. That counts only if the gap has been closing.
     """
-    first, last = mean(ratios.isel(n=0)), mean(ratios.isel(n=-1))
+    last = mean(ratios.isel(n=-1))
+    closing = bootstrap(
+        lambda a, b: b.mean(axis=-1) - a.mean(axis=-1), ratios.isel(n=0), ratios.isel(n=-1)
+    )
     leeway = (1 + ACCURACY) / np.clip(float(last.low), 1e-9, 1)
-    is_closing = last.decisive and bool(last.low > first.high)
+    is_closing = last.decisive and bool(closing.low > 0)
 
     def is_bounded(c: float, *, is_longer: bool = False) -> Judgement:
         at_c = model.model_copy(update={"c": c})

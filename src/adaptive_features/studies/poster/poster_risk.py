@@ -3,7 +3,7 @@ risk first falls at a rate that the teacher sets. It levels off at the plateau o
 lowers it at every n. And a student that can represent the teacher recovers it near the n_c of (1).
 A point is the mean over teachers, and its bar their range. The poster's law (3), A·exp(−αn) +
 plateau, is fitted to the points. Our predictions have no fitted constant: they follow from the
-teachers' spectra, by the state evolution of Donoho, Maleki and Montanari. They are dotted where
+teachers' spectra, by the state evolution of Donoho, Maleki and Montanari. They are broken where
 many students fit the data, so that the trainer decides and the prediction does not apply. The
 poster's text states no φ, ranks or trainer.
 """

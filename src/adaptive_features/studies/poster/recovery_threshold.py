@@ -1,7 +1,8 @@
 """The poster's (1) and finding 4: the n from which half of the students recover their teacher (risk
 below 1e-4 Var f*), over n_c, against the student's rank. n_c is the number of degrees of freedom of
 a student of rank m* + 1. Look for the threshold to start on that count, and to level off where
-Amelunxen, Lotz, McCoy and Tropp predict it for trace minimisation.
+Amelunxen, Lotz, McCoy and Tropp predict it for trace minimisation. For m* ≥ d there is one rank,
+and the panel shows the share of runs that recover.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from adaptive_features.statistics.crossings import critical_n
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import at_least, at_most, equals
 from adaptive_features.studies.common import rates
-from adaptive_features.studies.common.estimators import bootstrap
+from adaptive_features.studies.common.estimators import bootstrap, share
 from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.quadratic_risks import (
@@ -37,7 +38,8 @@ TRACE = "trace minimisation"
 
 LOOK = Look(
     axes=(
-        Quantity("spare_rank", label="spare rank $r - m^*$", scale="from_zero"),
+        Quantity("spare_rank", label="$1 + r - m^*$"),
+        Quantity("relative_n", label="$n / n_c$", scale="linear"),
         Quantity("relative_threshold", label="threshold / $n_c$", scale="linear"),
     ),
 )
@@ -51,16 +53,25 @@ def analyse(findings: Findings, experiments: Trained) -> None:
         others = label(runs, "d", "r", "r_ratio", "m_star")
         teachers[join(variant_name(runs), *size, others)].append(runs)
     for heading, students in teachers.items():
-        panel = findings.panel(heading, "spare_rank", "relative_threshold")
+        is_wide = model_of(students[0]).m_star >= model_of(students[0]).d
+        axes = ("relative_n", "recovery") if is_wide else ("spare_rank", "relative_threshold")
+        panel = findings.panel(heading, *axes)
         for runs in sorted(students, key=lambda runs: model_of(runs).r):
             model, n = model_of(runs), rates.sizes(runs)
             recovered = relative_risk(runs) < RECOVERED
             half = bootstrap(partial(critical_n, n, rate=0.5), recovered, crossing=True)
             ratio = half.on_grid(n).over(model.hard_threshold).only_if(finished(runs).all())
-            if (spare := model.r - min(model.m_star, model.d)) >= 0:
-                _add_threshold(panel, spare, ratio, runs)
-                _claims(findings, runs, ratio, join(heading, equation("r", model.r)))
-        _add_theories(panel, model)
+            if model.is_below_teacher_rank:
+                continue
+            if is_wide:  # then only the full rank can recover
+                panel.add(runs.n / model.hard_threshold, share(recovered), "measured", mark="dots")
+            else:
+                _add_threshold(panel, 1 + model.r - model.m_star, ratio, runs)
+            _claims(findings, runs, ratio, join(heading, equation("r", model.r)))
+        if is_wide:
+            panel.add(1, np.nan, "", "n_c of (1)", mark="threshold")
+        else:
+            _add_theories(panel, model)
 
 
 def _add_threshold(panel: Panel, spare: int, ratio: Estimate, runs: xr.Dataset) -> None:
@@ -72,11 +83,11 @@ def _add_threshold(panel: Panel, spare: int, ratio: Estimate, runs: xr.Dataset) 
 
 
 def _add_theories(panel: Panel, model: Quadratic) -> None:
-    least, predicted = min(model.m_star, model.d), _predicted(model)
+    least, predicted = model.m_star, _predicted(model)
     ranks = np.arange(least, model.d + 1)
     freedom = _degrees_of_freedom(model, ranks)
     is_shown = freedom < 2 * predicted - 1 + LEAST_GAP / 2
-    panel.add(ranks - least, freedom, "", "degrees of freedom", shown=is_shown)
+    panel.add(1 + ranks - least, freedom, "", "degrees of freedom", shown=is_shown)
     panel.level(predicted, "", TRACE)
     panel.add(np.nan, 1, "", "n_c of (1)", mark="threshold")
 
