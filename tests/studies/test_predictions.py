@@ -26,6 +26,8 @@ def allowed(predicted):
     numbers = [float(text) for text in re.findall(r"-?[\d.]+(?:e-?\d+)?", predicted)]
     if "±" in predicted:
         return numbers[0] - numbers[1], numbers[0] + numbers[1]
+    if " to " in predicted:
+        return tuple(numbers)
     if predicted == "every run":
         return 0.9, INF
     return (numbers[0], INF) if predicted[0] in "≥>" else (-INF, sum(numbers))
@@ -51,9 +53,9 @@ def escape_limit(d, exponent):
 
 RANGES = {
     "(convergence_rates|stopped)/initial_rate": around(-2 / (2 + 3), 0.05),
-    "stopping_time/(whole|final_rate_printed)": up_to(diagonal_bound(RATES, 2, 2, 0, 2) + 0.02),
+    "printed_rate/(printed_rate|longer)": up_to(1.1),
+    "printed_rate/follows": (1 / 1.15, 1.15),
     "(convergence_rates|stopped)/final_rate/": up_to(diagonal_bound(RATES, 2, 2, 0) + 0.02),
-    "staircase/whole": up_to(-2 / 3 + 0.05),
     "staircase/final_rate/depth_paths/empirical": up_to(diagonal_bound(PATHS, 2, 2, 1) + 0.02),
     "depth/depth_helps": up_to(-0.05),
     "staircase/staircase": up_to(1),
@@ -69,10 +71,11 @@ RANGES = {
     ".*/escape_time/(.*r₀=2|multi)": escape_limit([16, 64, 256, 1024], 2),
     ".*/critical_n": up_to(1),
     ".*/critical_exponent": around(1, 0.5),
-    ".*/converges": up_to(0.01),
+    ".*/(converges|always)": up_to(0.01),
     ".*/factor_of_d": up_to(1 + 0.25),
     ".*/factor_of_p": up_to(2 + 0.25),
     ".*/necessary": (0.98, INF),
+    "recovery_threshold/wide": around(1, 0.02),
     ".*/keeps_rate": up_to(0.1),
     ".*/same_risk": around(1, 0.1),
     ".*/close": up_to(0.05),
@@ -193,13 +196,24 @@ def test_the_staircase_is_equation_50(results, claims):
     assert np.max(ratios, axis=0).mean() == pytest.approx(found, rel=1e-4)
 
 
-def test_a_theorem_is_supported_whole_only_at_a_constant_where_each_part_holds(results, claims):
-    row = rows(claims, "stopping_time/whole").iloc[0]
-    c = int(re.search(r"the best c is (\d)", row["reason"])[1])
-    fem = af.load(results, "constants", loss="sequence", c=c).fem
-    assert slope(RATES, fem.isel(step=-1).mean("seed")) == pytest.approx(row["measured"], rel=1e-4)
-    is_monotone = (np.diff(fem) <= 1e-9 * fem.values[..., 1:]).all(axis=-1).mean() >= 0.9
-    assert row["verdict"] != "supported" or (
-        is_monotone and row["high"] <= allowed(row["predicted"])[1]
-    )
-    assert not row["is_weaker_form"] and rows(claims, ".*/final_rate")["is_weaker_form"].all()
+def test_the_growth_over_the_printed_bound_is_that_of_the_best_constant(claims):
+    n = np.array([1e20, 1e40])
+    printed = n**-0.75 + (np.log(n) ** 2 / n) ** (2 / 3)
+    ratios = [af.predict_fem(af.Diagonal(c=c), n) / printed for c in (1, 2, 4, 8, 16)]
+    row = rows(claims, "printed_rate/printed_rate").iloc[0]
+    assert row["measured"] == pytest.approx(min(after / before for before, after in ratios), 1e-4)
+    assert row["verdict"] != "supported" and not row["is_weaker_form"]
+
+
+def test_the_worst_time_is_no_better_than_the_average(claims):
+    worst, average = (rows(claims, f".*/{key}/")["measured"] for key in ("always", "converges"))
+    assert (worst.values >= average.values).all() and (worst.values > 2 * average.values).any()
+
+
+def test_every_row_that_is_not_supported_has_a_reason(claims):
+    assert claims.query("verdict != 'supported'")["reason"].str.len().fillna(0).min() > 10
+
+
+def test_a_small_n_does_not_refute_an_open_constant(claims):
+    weak = rows(claims, "sparse_recovery/final/sparse/signal=0.25/.*n=50")
+    assert (weak["high"] < 0.9).all() and set(weak["verdict"]) == {"inconclusive"}
