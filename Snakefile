@@ -1,6 +1,7 @@
 # config.yaml -> plan -> simulate -> analyse -> draw -> publish
 #
-# The plan names each file by a hash of all that determines it. Snakemake decides what is due.
+# The plan names each file by a hash of all that determines it, and decides which are due: those
+# that are missing or do not match their seals. It sets the files' times so that Snakemake agrees.
 #
 #     snakemake --cores all [FILE ...] [--configfile FILE] [--config preset=quick out=DIR]
 

@@ -198,3 +198,16 @@ def test_heavy_tails_and_local_bases_pass_the_trial(methods):
         variant(af.Fixed, **methods)(J=30, cut_truth=True), loss="empirical", n=9, runs=1
     )
     assert (runs.status == "ok").all()
+
+
+def test_a_variants_predictors_are_compared_as_its_models_are():
+    settings = {"loss": "sequence", "n": 50, "runs": 5, "time": [3], "save": ["coefficients"]}
+    own, built_in, other = (
+        af.simulate(model, **settings)
+        for model in (
+            variant(af.SingleIndex, noise=student)(),
+            af.SingleIndex(),
+            af.SingleIndex(sigma=2),
+        )
+    )
+    assert af.compare(own, other).equals(af.compare(built_in, other))

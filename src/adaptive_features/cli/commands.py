@@ -15,7 +15,7 @@ from adaptive_features import _BUNDLE as BUNDLE
 from adaptive_features.cli.opening import configuration_and_results, open_plan
 from adaptive_features.cli.running import run as run
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Settings
+from adaptive_features.core.settings import Settings
 from adaptive_features.models import ModelSource, built_in_modules
 from adaptive_features.store.index import read_index
 from adaptive_features.studies import kinds

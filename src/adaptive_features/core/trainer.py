@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.model import Cost, Model, Settings
+from adaptive_features.core.model import Cost, Model
 from adaptive_features.core.problem import Run, Solution
+from adaptive_features.core.settings import Settings
 
 
 class Trainer(Settings):

@@ -9,8 +9,8 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Model
-from adaptive_features.models import ModelSource, built_in_modules
+from adaptive_features.models import built_in_modules
+from adaptive_features.models.own.stand_in import stand_in
 from adaptive_features.questions.selection import require_finite, variable, without_single_values
 from adaptive_features.statistics.distances import Distances, OfFunctions, OfNumbers
 from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath, Resampled, energy_path
@@ -171,7 +171,8 @@ def _unpadded(coefficients: Array) -> Array:
 
 
 def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:
-    models = {each.attrs["model"] for each in (runs, other)}
+    # Results of earlier releases name no ancestor.
+    models = {each.attrs.get("ancestor", each.attrs["model"]) for each in (runs, other)}
     if runs.attrs["euclidean"] and other.attrs["euclidean"]:
         if models - built_in_modules().keys() and runs.root_seed != other.root_seed:
             raise UserError(
@@ -181,16 +182,13 @@ def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:
         return lambda coefficients: coefficients @ coefficients.T
     if len(models) > 1:
         raise UserError(f"the predictors of {' and '.join(sorted(models))} have other coordinates")
-    if runs.attrs["model"] not in built_in_modules():
-        raise UserError(
-            f"{runs.attrs['model']} derives from a built-in model, whose distances between "
-            "predictors `compare` cannot look up. Use a figure of the kind `path_equivalence`"
-        )
-    model: type[Model] = ModelSource(runs.attrs["model"]).load()
+    if (ancestor := models.pop()) not in built_in_modules():
+        raise UserError(f"`compare` cannot look up the distances between predictors of {ancestor}")
     first, second = (
-        model(
-            **json.loads(each.attrs["parameters"])
-            | {key: each[key].item() for key in model.model_fields if key in each.coords}
+        stand_in(
+            ancestor,
+            json.loads(each.attrs["parameters"])
+            | {key: each[key].item() for key in ("d", "p", "degree") if key in each.coords},
         )
         for each in (runs, other)
     )

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, get_args, get_origin
 import numpy as np
 
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.core.model import NO_LOSS, Model, is_whole_number, takes_mapping
+from adaptive_features.core.model import NO_LOSS, Model
 from adaptive_features.core.quantities import RESERVED
+from adaptive_features.core.settings import is_whole_number, takes_mapping
 from adaptive_features.core.validation import validate
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.ratios import Ratio, is_ratio

@@ -1,6 +1,6 @@
 """One run of a user's model, with every generator seeded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def loop_record(
     return recorded(times, numbers, ending, variables, has_data=has_data)
 
 
-def simulate_block(cell: Cell, seeds: Sequence[int], progress: Progress | None = None) -> Numbers:
+def simulate_block(cell: Cell, seeds: Iterable[int], progress: Progress | None = None) -> Numbers:
     """Simulate some seeds of any model in this process.
 
     Each variable has the runs along its first axis.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.model import Settings
+from adaptive_features.core.settings import Settings
 from adaptive_features.core.validation import validate
 from adaptive_features.simulation.times import Times
 

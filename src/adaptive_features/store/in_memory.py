@@ -1,13 +1,15 @@
 """`simulate`: a grid of runs without the pipeline, as the dataset that `load` would give."""
 
+import sys
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from pydantic import Field
+from tqdm import tqdm
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model, start_afresh
@@ -89,11 +91,11 @@ def simulate(
     built_in = {module: name for name, module in built_in_modules().items()}
     name = built_in.get(type(model).__module__, type(model).__name__)
     seeds, errors, blocks = range(asked.runs), _Errors(), []
-    for at, following, cell in grid.cells:
-        block = xr.Dataset(
-            *block_of(describe(cell, name), seeds, simulate_block(cell, seeds, errors))
-        )
-        blocks.append(PlacedBlock(at, following, block))
+    with _progress_bar(len(grid.cells) * asked.runs) as bar:
+        for at, following, cell in grid.cells:
+            recorded = simulate_block(cell, _counted(seeds, bar), errors)
+            block = xr.Dataset(*block_of(describe(cell, name), seeds, recorded))
+            blocks.append(PlacedBlock(at, following, block))
     found = assemble(blocks, grid.axes, asked.runs)
     if errors.first and errors.count == found.status.size:
         if isinstance(errors.first, UserError | SystemExit):  # ours, so it lacks the user's line
@@ -105,6 +107,22 @@ def simulate(
         warnings.warn(message, stacklevel=2)
     single = (axis for axis, key in (("loss", "losses"), ("n", "n")) if np.ndim(given[key]) == 0)
     return found.squeeze([axis for axis in single if axis in grid.axes])
+
+
+def _progress_bar(runs: int) -> tqdm:
+    """It shows after two seconds, in a terminal or a notebook."""
+    hidden = False if "ipykernel" in sys.modules else None
+    return _Bar(total=runs, unit="run", delay=2, leave=False, disable=hidden)
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # which would start a thread, and a loop may fork
+
+
+def _counted(seeds: range, bar: tqdm) -> Iterator[int]:
+    for seed in seeds:
+        yield seed
+        bar.update()
 
 
 def _plain(value: Any) -> Any:

@@ -14,8 +14,8 @@ from typing import Annotated, Any, NamedTuple
 import xarray as xr
 from pydantic import create_model
 
-from adaptive_features.core.model import Settings
 from adaptive_features.core.quantities import Quantity
+from adaptive_features.core.settings import Settings
 from adaptive_features.simulation.times import Times
 from adaptive_features.studies import kinds
 

@@ -12,13 +12,13 @@ from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.diagonal.compiled_flow import compile_closed_form
 from adaptive_features.models.diagonal.flow import DiagonalFlow
-from adaptive_features.models.diagonal.regression import CosineModel
+from adaptive_features.models.diagonal.truncation import TruncatedModel
 
 FEW = 0.3  # null coordinates, whose learned noise a truncation may miss
 _OCTAVES, _INDICES = 2.0 ** np.arange(9, 51), 2.0 ** np.arange(0, 50, 0.25)
 
 
-class Diagonal(CosineModel):
+class Diagonal(TruncatedModel):
     """Trained feature weights in a fixed basis, (12) and (15)."""
 
     depth: int = Field(0, ge=0, le=8, description="D, the number of extra layers")

@@ -11,11 +11,11 @@ from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.diagonal.fixed_basis import FixedBasisFlow
 from adaptive_features.models.diagonal.objectives import GramObjective, Sequence
-from adaptive_features.models.diagonal.regression import SEPARABLE_LOSSES, CosineModel
+from adaptive_features.models.diagonal.truncation import SEPARABLE_LOSSES, TruncatedModel
 from adaptive_features.training.flow.linear import MAX_DIMENSION, solve_linear_flow
 
 
-class Fixed(CosineModel):
+class Fixed(TruncatedModel):
     """Kernel gradient flow with fixed features, (5)."""
 
     c: float = Field(1, gt=0, description="training ends at c/δ*, with δ* the best threshold")

@@ -16,17 +16,15 @@ from typing import Any
 from snakemake.settings.types import DeploymentMethod
 
 from adaptive_features import _PACKAGE
-from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.core.errors import UserError
 from adaptive_features.installed import CONDA, PYTHON
-from adaptive_features.store.files import Store
 from adaptive_features.workflow import guardian, workspace
 from adaptive_features.workflow.cluster import commands, earlier, notes, partitions, queue
 from adaptive_features.workflow.frozen import FrozenPlan, Scheduling
 from adaptive_features.workflow.planning.cutting import Capacity
-from adaptive_features.workflow.running import gpus, services
+from adaptive_features.workflow.running import gpus, patches, services
 from adaptive_features.workflow.running.engine import require_snakemake
-
-DEFAULT_RATE_LIMIT = (100, 1)  # Snakemake's, as jobs and seconds
+from adaptive_features.workflow.running.standalone import plan_here
 
 
 class Wiring:
@@ -47,7 +45,7 @@ class Wiring:
         self.published = [self.at(name) for name in self.copies]
         self.published_names = "|".join(map(re.escape, self.copies)) or "no figure"
         self.in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-        self.is_adjusted = False
+        self.has_begun = False
         if workflow.is_main_process:
             commands.put_scripts_in_front(self.file.parent)
 
@@ -71,7 +69,7 @@ class Wiring:
             files = [] if is_module else given.configfiles
             resources = self.workflow.resource_settings
             capacity = Capacity(resources.nodes or resources.cores or 1, bool(resources.nodes))
-            file, self.refusal = _plan(Path(out).resolve(), settings, files, capacity)
+            file, self.refusal = plan_here(Path(out).resolve(), settings, files, capacity)
             os.environ[workspace.plan_variable(out)] = str(file)
         self.file = Path(os.environ[workspace.plan_variable(out)])
         if by_afp and Path.cwd() != self.file.parents[3]:
@@ -90,50 +88,28 @@ class Wiring:
 
     def inputs(self, wildcards: Any) -> list[str]:
         is_redone = self._scheduling(wildcards).is_redone
-        self._adjust_settings()
+        if not self.has_begun:
+            self._begin()
         inputs = [self.at(path) for path in self.frozen.jobs[_job_name(wildcards)].inputs]
         return [*inputs, self.stamp("again")] if is_redone else inputs
 
-    def _adjust_settings(self) -> None:
-        """Change Snakemake's settings.
-
-        They exist only once the graph is being built, and no flag gives these values.
-        """
-        if self.is_adjusted:
-            return
-        self.is_adjusted, forcing = True, self.workflow.dag_settings
-        self._keep_no_backups()
-        if self.workflow.is_main_process and self.workflow.executor_plugin:
-            self._prepare_for_jobs()
-        if self.workflow.is_main_process and (
-            forcing.forceall or forcing.forcerun or forcing.forcetargets
-        ):
+    def _begin(self) -> None:
+        """Called when Snakemake starts to build its graph."""
+        self.has_begun, workflow, forcing = True, self.workflow, self.workflow.dag_settings
+        outputs = [*self.cached, *self.published, *map(self.at, workspace.REPORTS)]
+        patches.apply(workflow, set(map(Path, outputs)), self.most_gpus)
+        is_forced = bool(forcing.forceall or forcing.forcerun or forcing.forcetargets)
+        if workflow.is_main_process and workflow.executor_plugin and not workflow.dryrun:
+            self._prepare_for_jobs(is_forced)
+        if workflow.is_main_process and is_forced:
             self.file.with_name(workspace.FORCED).touch()
-        if any(name.startswith("pack") for name in self.workflow.group_settings.group_components):
-            # Set here, since a user's --resources would replace those of the profile.
-            self.workflow.register_resource("turn", 1)
-            self.workflow.resource_scopes.update({"turn": "local"})
-        if self.most_gpus and self.workflow.is_main_process and self.workflow.local_exec:
-            # A job that finds too few says so itself.
-            self.workflow.register_resource("gpu", max(len(gpus.devices()), self.most_gpus))
-        if not self.workflow.is_main_process:
-            # Snakemake does not pass --keep-going on, and a group's members must not stop for one.
-            self.workflow.execution_settings.keep_going = True
-        # Under a rate limit, each finished job leaves a timer that wakes the scheduler every
-        # second from then on. Some hundreds of them take a whole core.
-        limit = getattr(self.workflow.scheduling_settings, "max_jobs_per_timespan", None)
-        if limit and (limit.max_jobs, limit.timespan) == DEFAULT_RATE_LIMIT:
-            self.workflow.scheduling_settings.max_jobs_per_timespan = None
 
-    def _prepare_for_jobs(self) -> None:
-        if self.workflow.dryrun:
-            return
+    def _prepare_for_jobs(self, is_forced: bool) -> None:
         if self.refusal:
             sys.exit(f"error: {self.refusal}")
-        folder, forcing = self.file.parent, self.workflow.dag_settings
+        folder = self.file.parent
         notes.add_line(folder / workspace.RETRIES, str(self.workflow.execution_settings.retries))
         needed = {path for job in self.frozen.jobs.values() for path in job.outputs}
-        is_forced = forcing.forceall or forcing.forcerun or forcing.forcetargets
         earlier.settle(folder.parent, lambda path: path in needed and not is_forced, but=folder)
         if not self.workflow.local_exec and notes.VARIABLE in os.environ:
             partitions.write_note(folder)
@@ -143,21 +119,6 @@ class Wiring:
         print(*queue.refusal(self.file.parent), sep="\n", file=sys.stderr, flush=True)
         queue.cancel(self.file.parent)
         _thread.interrupt_main()
-
-    def _keep_no_backups(self) -> None:
-        """Stop Snakemake's backups.
-
-        After a failure it would copy one over the live file, which is whole anyway.
-
-        Files are still replaced in place: by `--force`, after a run has raised, and in `figures/`.
-        """
-        persistence, root = self.workflow.persistence, Path(self.prefix)
-        ours = {root / name for name in (*self.copies, *workspace.REPORTS)}
-        ours |= set(map(Path, self.cached))
-        back_up, restore = persistence.backup_output, persistence.restore_output
-        persistence.backup_output = lambda path: None if path in ours else back_up(path)
-        # Snakemake deletes an output that it could not restore.
-        persistence.restore_output = lambda path: path.exists() if path in ours else restore(path)
 
     def original(self, wildcards: Any) -> str:
         return self.at(self.copies[wildcards.name])
@@ -270,66 +231,3 @@ def _as_typed(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Snakemake reads `--config out=2026_01` as the number 202601."""
     typed = dict(argument.split("=", 1) for argument in sys.argv if "=" in argument)
     return {k: v if isinstance(v, str) else typed.get(k, v) for k, v in settings.items()}
-
-
-def _plan(
-    root: Path, settings: Mapping[str, Any], files: list[Path], capacity: Capacity
-) -> tuple[Path, str]:
-    """Plan for plain Snakemake, and hold the folder until it ends.
-
-    Returns the plan, and the reason why it serves only for a look, if another run has the folder.
-    """
-    # Imported here, because jobs on a cluster read the Snakefile too and need none of it.
-    from adaptive_features.core.validation import validate
-    from adaptive_features.workflow.planning import plan, presets, schema
-    from adaptive_features.workflow.planning.work import Work
-    from adaptive_features.workflow.reporting import inventory
-    from adaptive_features.workflow.running import freeze, outcome
-
-    figures = []
-    if "experiments" in settings and not files:
-        content = {key: value for key, value in settings.items() if key != "out"}
-        planned = plan.Plan(validate(schema.Configuration, content), root)
-    else:
-        known = ("preset", "out", "figures")
-        for key in settings.keys() - known:
-            raise UserError(f"--config: {unknown('key', key, known)}")
-        if len(files) + ("preset" in settings) > 1:
-            raise UserError("a configuration stands alone: give one --configfile or one preset")
-        named = [*files, *map(presets.preset_file, filter(None, [settings.get("preset")]))]
-        file = Path(named[0]) if named else presets.default_file(root)
-        planned = plan.Plan(file, root)
-        figures = str(settings["figures"]).split(",") if "figures" in settings else []
-    under_way = earlier.under_way(root / workspace.PLANS)
-    work = Work(planned, Store(root), figures, capacity, under_way=under_way)
-    work.check()
-    for line in inventory.reasons(work):
-        print(line, file=sys.stderr, flush=True)
-    try:
-        lock = workspace.lock(root)
-    except workspace.FolderInUse as refusal:
-        return freeze.freeze(work, has_lock=False), str(refusal)
-    # Jobs that are still on the cluster need their files.
-    if not earlier.with_jobs(root / workspace.PLANS):
-        workspace.clear_leftovers(root)
-    file = freeze.freeze(work)
-    running = services.start(file, work.due)
-
-    def finish() -> None:
-        running.close()
-        queue.cancel(file.parent)
-        lines, broken = [], []
-        if file.with_name("progress").exists():  # a job ran, so this was no dry run
-            lines = outcome.conclude(work, file, outcome.unfinished(work, file))
-            lines += inventory.warnings(work)
-            broken = inventory.broken_cells(work)
-        for line in [*lines, *inventory.set_aside(work), *(f"error: {each}" for each in broken)]:
-            print(line, file=sys.stderr, flush=True)
-        planned.keep()
-        lock.close()
-        if broken:  # every job has succeeded, so Snakemake's own status is 0
-            sys.stdout.flush()
-            os._exit(1)
-
-    atexit.register(finish)
-    return file, ""
