@@ -5,7 +5,7 @@
 #
 #     snakemake --cores all [FILE ...] [--configfile FILE] [--config preset=quick out=DIR]
 
-from adaptive_features.workflow.running.wiring import Wiring
+from adaptive_features.pipeline.engine.rules import Wiring
 
 plan = Wiring(workflow, config, is_module=str(workflow.current_basedir) != str(workflow.basedir))
 

@@ -15,10 +15,10 @@ from pydantic import BaseModel
 from adaptive_features import FeatureMapModel, LoopModel
 from adaptive_features.cli import parser
 from adaptive_features.models import ModelSource, built_in_modules
+from adaptive_features.pipeline.config import schema
 from adaptive_features.studies import kinds
 from adaptive_features.studies.study import Study
 from adaptive_features.training import load_trainer, methods
-from adaptive_features.workflow.planning import schema
 
 BLOCK = re.compile(r"(<!-- reference: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 SECTIONS = {

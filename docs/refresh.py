@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
-from adaptive_features.workflow.reporting.report import markdown_text, measurement
-from adaptive_features.workflow.reporting.statements import statements
+from adaptive_features.pipeline.report.report import markdown_text, measurement
+from adaptive_features.pipeline.report.statements import statements
 
 DOCS = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- (\w+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)

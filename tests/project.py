@@ -76,7 +76,7 @@ def experiment(**changes):
 
 def keys_of(configuration):
     """The names of all that a configuration's file needs."""
-    from adaptive_features.workflow.planning.plan import Plan
+    from adaptive_features.pipeline.plan.plan import Plan
 
     plan = Plan(configuration)
     parts = [*(each.record for each in plan.experiments.values()), *plan.figures.values()]
@@ -121,7 +121,7 @@ class Project:
 
     def share_kernels(self):
         """With the tests that run in this process."""
-        from adaptive_features.workflow.running.freeze import kernel_folder
+        from adaptive_features.pipeline.engine.write_manifest import kernel_folder
 
         link = self.results / kernel_folder()
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose
 from project import AFP, REPOSITORY, wait_for
 
 import adaptive_features as af
+from adaptive_features.pipeline.plan.plan import Plan
 from adaptive_features.studies import kinds
 from adaptive_features.studies.analysis import tagged
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.study import Study
-from adaptive_features.workflow.planning.plan import Plan
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
@@ -49,6 +49,7 @@ def test_the_guide_to_scoring_features_runs(project):
         ("own-model.md", "network"),
         ("feature-maps.md", "fourier"),
         ("own-figures.md", "mine"),
+        ("variants.md", "paper_figure_4"),
     ],
 )
 def test_a_guides_example_draws_its_figure(page, figure, project, monkeypatch):

@@ -12,7 +12,7 @@ from project import REPOSITORY
 from ruamel.yaml import YAML
 
 import adaptive_features as af
-from adaptive_features.workflow.planning.plan import Plan
+from adaptive_features.pipeline.plan.plan import Plan
 
 pytestmark = pytest.mark.slow
 

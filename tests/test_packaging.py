@@ -49,6 +49,6 @@ def test_the_conda_environment_has_what_the_jobs_need():
 
 def test_a_job_sets_its_threads_before_any_numerical_library_loads():
     """BLAS reads the count once. Later is too late, and each job would spin on every core."""
-    program = "import sys, adaptive_features.workflow.running.stages; print(*sys.modules)"
+    program = "import sys, adaptive_features.pipeline.jobs.run_job; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "json" in loaded and not {"numpy", "scipy", "numba"} & set(loaded)

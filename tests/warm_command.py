@@ -15,14 +15,16 @@ import no_skipping
 from adaptive_features import _PACKAGE, cli
 from adaptive_features.figures.page import load_fonts
 from adaptive_features.models import ModelSource
+from adaptive_features.pipeline import workspace
+from adaptive_features.pipeline.engine import launch
+from adaptive_features.pipeline.jobs import run_job, services
+from adaptive_features.pipeline.keys.fingerprints import content_hash
+from adaptive_features.pipeline.manifest import FrozenPlan
+from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.store.datasets import load_libraries
 from adaptive_features.studies.study import Study
-from adaptive_features.workflow import guardian, workspace
-from adaptive_features.workflow.frozen import FrozenPlan
-from adaptive_features.workflow.running import launch, services, stages
-from adaptive_features.workflow.tracking.fingerprints import content_hash
 
-for module in ("cli.commands", "workflow.running.analysing", "workflow.running.drawing"):
+for module in ("cli.commands", "pipeline.jobs.analyse", "pipeline.jobs.draw"):
     import_module(f"adaptive_features.{module}")
 import_module("scipy.special")
 ModelSource("fixed").load()
@@ -44,7 +46,7 @@ def run_in_order(engine, arguments, plan, due, log):
         plan.with_name(workspace.FORCED).touch()
 
     def fails(job, stage, key, log):
-        fresh = guardian.command(sys.executable, "-P", "-m", stages.__name__, plan)
+        fresh = guardian.command(sys.executable, "-P", "-m", run_job.__name__, plan)
         threads = frozen.schedule[key].threads if job else 1
         command = [*(services.client(plan, frozen, key) or fresh), str(threads), stage, key]
         (root / log).parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import adaptive_features as af
-from adaptive_features.workflow.planning.plan import Plan
+from adaptive_features.pipeline.plan.plan import Plan
 
 
 class Shape(enum.Enum):

@@ -8,11 +8,11 @@ from scipy.optimize import least_squares
 from scipy.special import expit
 
 import adaptive_features as af
+from adaptive_features.pipeline.config.presets import preset_file
+from adaptive_features.pipeline.plan.plan import Plan
 from adaptive_features.studies.paper.index_sample_complexity import fitted_critical_n
 from adaptive_features.studies.paper.link_smoothness import sharp_exponent
 from adaptive_features.studies.poster.quadratic_sample_complexity import fit_exponential
-from adaptive_features.workflow.planning.plan import Plan
-from adaptive_features.workflow.planning.presets import preset_file
 
 
 def test_a_row_says_what_its_control_is_and_why_it_is_open(claims):

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import adaptive_features as af
+from adaptive_features.pipeline.config.presets import preset_file
+from adaptive_features.pipeline.plan.plan import Plan
+from adaptive_features.pipeline.report.statements import by_source
 from adaptive_features.studies.common.sources import SAYS
-from adaptive_features.workflow.planning.plan import Plan
-from adaptive_features.workflow.planning.presets import preset_file
-from adaptive_features.workflow.reporting.statements import by_source
 
 FIVE = ["paper_figure_2", "paper_figure_3", "paper_figure_4", "poster_spectrum", "poster_risk"]
 

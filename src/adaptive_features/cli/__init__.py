@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from adaptive_features.core.errors import UserError
+from adaptive_features.pipeline.config.presets import presets
+from adaptive_features.pipeline.engine.process import Engine
+from adaptive_features.pipeline.jobs.threads import use_threads
 from adaptive_features.version import __version__
-from adaptive_features.workflow.planning.presets import presets
-from adaptive_features.workflow.running.engine import Engine
-from adaptive_features.workflow.running.threads import use_threads
 
 
 def _cores(text: str) -> int | None:

@@ -17,22 +17,23 @@ from adaptive_features.cli.running import run as run
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.settings import Settings
 from adaptive_features.models import ModelSource, built_in_modules
+from adaptive_features.pipeline import workspace
+from adaptive_features.pipeline.plan.work import Work
+from adaptive_features.pipeline.report import inventory
+from adaptive_features.pipeline.report.cleaning import Unneeded
+from adaptive_features.pipeline.slurm import detaching, orphans
+from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.store.index import read_index
 from adaptive_features.studies import kinds
 from adaptive_features.studies.study import Study
 from adaptive_features.training import load_trainer, methods
-from adaptive_features.workflow import guardian, workspace
-from adaptive_features.workflow.cluster import detaching, earlier
-from adaptive_features.workflow.planning.work import Work
-from adaptive_features.workflow.reporting import inventory
-from adaptive_features.workflow.reporting.cleaning import Unneeded
 
 
 def debug(options: argparse.Namespace) -> int:
     """Start the run in an interpreter of its own, as a job has."""
     asked = json.dumps([options.experiment, options.seed, options.where])
     arguments = [*map(str, configuration_and_results(options)), asked]
-    module = ["-P", "-m", "adaptive_features.workflow.running.debugging", *arguments]
+    module = ["-P", "-m", "adaptive_features.pipeline.user_code.running.debugging", *arguments]
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the run, or for pdb
     return subprocess.call(guardian.command(guardian.FOREGROUND, sys.executable, *module))
 
@@ -40,8 +41,8 @@ def debug(options: argparse.Namespace) -> int:
 def status(options: argparse.Namespace) -> None:
     plan, store = open_plan(options)
     lines = inventory.status(Work(plan, store))
-    lines += earlier.status(store.root / detaching.FOLDER, "The detached command")
-    print(*lines, *earlier.status(store.root / workspace.PLANS, "SLURM jobs"), sep="\n")
+    lines += orphans.status(store.root / detaching.FOLDER, "The detached command")
+    print(*lines, *orphans.status(store.root / workspace.PLANS, "SLURM jobs"), sep="\n")
 
 
 def clean(options: argparse.Namespace) -> None:
@@ -70,7 +71,7 @@ def clean(options: argparse.Namespace) -> None:
 
 
 def adopt(options: argparse.Namespace) -> int:
-    from adaptive_features.workflow.running.adopting import adopt_runs
+    from adaptive_features.pipeline.adopting import adopt_runs
 
     plan, store = open_plan(options)
     if not (store.root / "trajectories").is_dir():
@@ -82,7 +83,7 @@ def adopt(options: argparse.Namespace) -> int:
 
 
 def archive(options: argparse.Namespace) -> None:
-    from adaptive_features.workflow.reporting.archive import Archive
+    from adaptive_features.pipeline.report.archive import Archive
 
     if os.path.lexists(file := options.file.expanduser()):
         raise UserError(f"{file} exists already: name a new one")

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from adaptive_features.pipeline.config.presets import default_file, preset_file
+from adaptive_features.pipeline.plan.plan import Plan
 from adaptive_features.store.files import Store
 from adaptive_features.store.index import read_index
-from adaptive_features.workflow.planning.plan import Plan
-from adaptive_features.workflow.planning.presets import default_file, preset_file
 
 
 def configuration_and_results(options: argparse.Namespace) -> tuple[Path, Path]:

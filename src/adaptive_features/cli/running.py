@@ -7,14 +7,14 @@ from pathlib import Path
 
 from adaptive_features.cli.opening import open_plan
 from adaptive_features.core.errors import UserError
+from adaptive_features.pipeline import workspace
+from adaptive_features.pipeline.engine import launch
+from adaptive_features.pipeline.plan.plan import Plan
+from adaptive_features.pipeline.plan.work import Work
+from adaptive_features.pipeline.report import inventory
+from adaptive_features.pipeline.report.publish import is_published
+from adaptive_features.pipeline.slurm import detaching, orphans, partitions
 from adaptive_features.store.files import Store, read_json, write_json
-from adaptive_features.workflow import workspace
-from adaptive_features.workflow.cluster import detaching, earlier, partitions
-from adaptive_features.workflow.planning.plan import Plan
-from adaptive_features.workflow.planning.work import Work
-from adaptive_features.workflow.reporting import inventory
-from adaptive_features.workflow.reporting.publish import is_published
-from adaptive_features.workflow.running import launch
 
 
 def run(options: argparse.Namespace) -> None:
@@ -46,10 +46,10 @@ def run(options: argparse.Namespace) -> None:
         plans, is_needed = store.root / workspace.PLANS, work.wants
         # Further arguments for Snakemake may make this a dry run. The Snakefile then decides
         # whether to wait for earlier jobs.
-        if not options.snakemake and earlier.settle(plans, is_needed):
+        if not options.snakemake and orphans.settle(plans, is_needed):
             work = _work(plan, Store(store.root), options)
             lines = _summary(work)
-        if not earlier.with_jobs(plans):
+        if not orphans.with_jobs(plans):
             workspace.clear_leftovers(store.root)
         try:
             worked = _bring_up_to_date(work, options, lines)
@@ -72,7 +72,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _work(plan: Plan, store: Store, options: argparse.Namespace) -> Work:
     capacity = launch.capacity(options.cores, on_slurm=options.slurm, arguments=options.snakemake)
-    under_way = earlier.under_way(store.root / workspace.PLANS)
+    under_way = orphans.under_way(store.root / workspace.PLANS)
     return Work(
         plan, store, options.figures, capacity, is_forced=options.force, under_way=under_way
     )

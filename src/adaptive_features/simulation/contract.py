@@ -12,8 +12,8 @@ from adaptive_features.core.problem import Problem, Run, Solution
 from adaptive_features.models.own.base import OwnModel
 from adaptive_features.models.own.generators import seeded
 from adaptive_features.simulation.cell import Cell
+from adaptive_features.simulation.loops.progress import Paused, Progress, pickled
 from adaptive_features.simulation.own_runs import simulate_block
-from adaptive_features.simulation.progress import Paused, Progress, pickled
 from adaptive_features.simulation.times import TIMELESS, Times
 
 _STEP = 1e-5  # of the finite differences

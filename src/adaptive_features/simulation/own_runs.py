@@ -9,9 +9,9 @@ from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.records import Numbers, gathered
 from adaptive_features.models.own.generators import seeded
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.looping import LoopRun
-from adaptive_features.simulation.measuring import Measurement, own_settings, settled
-from adaptive_features.simulation.progress import Progress
+from adaptive_features.simulation.loops.measure import Measurement, own_settings, settled
+from adaptive_features.simulation.loops.progress import Progress
+from adaptive_features.simulation.loops.run import LoopRun
 from adaptive_features.simulation.recording import Ending, recorded, trained_run
 
 

@@ -16,8 +16,8 @@ from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.validation import validate
 from adaptive_features.models import built_in_modules
 from adaptive_features.simulation.grid import Grid
+from adaptive_features.simulation.loops.progress import Progress
 from adaptive_features.simulation.own_runs import simulate_block
-from adaptive_features.simulation.progress import Progress
 from adaptive_features.simulation.sweep import Sweep
 from adaptive_features.store.blocks import block_of, describe
 from adaptive_features.store.datasets import PlacedBlock, assemble

@@ -18,7 +18,7 @@ from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
 from adaptive_features.core.streams import Streams
-from adaptive_features.models.built_in import BuiltIn, at_indices, checked
+from adaptive_features.core.variants import BuiltIn, at_indices, checked
 from adaptive_features.models.diagonal import cosine, far_nulls
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.objectives import (

@@ -13,7 +13,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
-from adaptive_features.models.built_in import BuiltIn, at_indices
+from adaptive_features.core.variants import BuiltIn, at_indices
 from adaptive_features.models.diagonal.compiled_flow import compile_closed_form
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.flow import DiagonalFlow

@@ -14,7 +14,7 @@ from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.quantities import Quantity, by_name
 from adaptive_features.core.streams import Streams
-from adaptive_features.models.built_in import BuiltIn
+from adaptive_features.core.variants import BuiltIn
 from adaptive_features.models.directional import noise_field
 from adaptive_features.models.directional.index_flow import IndexFlow, Samples, orthonormal
 

@@ -12,7 +12,7 @@ from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.quantities import Quantity, by_name
 from adaptive_features.core.streams import Streams
-from adaptive_features.models.built_in import BuiltIn, checked
+from adaptive_features.core.variants import BuiltIn, checked
 from adaptive_features.models.quadratic import theory
 from adaptive_features.models.quadratic.flow import QuadraticFlow, Stopping, has_dense_jacobian
 from adaptive_features.models.quadratic.losses import MatrixLoss, SampleLoss, SequenceLoss

@@ -5,7 +5,7 @@ single index. A line is the mean of the runs, and its band one standard deviatio
 
 from typing import Annotated
 
-from adaptive_features.studies.common import equivalence, plates
+from adaptive_features.studies.common import equivalence, paper_captions
 from adaptive_features.studies.common.estimators import mean_and_deviation
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.runs import loss_label
@@ -21,10 +21,10 @@ def analyse(
 ) -> None:
     for runs in equivalence.empirical_first(experiments):
         if runs.loss.item() in BOTH:
-            panel = findings.panel(plates.title_of(runs, loss_label(runs)), "time", "fem")
+            panel = findings.panel(paper_captions.title_of(runs, loss_label(runs)), "time", "fem")
             panel.add(
                 runs.time, mean_and_deviation(runs.fem), hue="n", band="± 1 standard deviation"
             )
     if any(row["low"] <= 0 for row in findings.rows):
         findings.remarks.append("A band runs off the axis where the deviation exceeds the mean.")
-    plates.describe(findings, experiments, title)
+    paper_captions.describe(findings, experiments, title)

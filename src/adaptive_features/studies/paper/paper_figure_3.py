@@ -7,7 +7,7 @@ unbiased, and a band is one standard deviation of its bootstrap.
 
 from typing import Annotated
 
-from adaptive_features.studies.common import equivalence, plates
+from adaptive_features.studies.common import equivalence, paper_captions
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.runs import n_label
 from adaptive_features.studies.study import BOTH, Experiments, Look, Plate, Role
@@ -19,19 +19,19 @@ Predictors = Annotated[Experiments, Role(losses=BOTH, save=("coefficients",))]
 def analyse(findings: Findings, experiments: Predictors, title: str | None = None) -> None:
     for sequence, empirical in equivalence.loss_pairs(experiments):
         lower = findings.panel(
-            plates.title_of(sequence, "D(Seq, GD)"), "time", "energy_distance", 1
+            paper_captions.title_of(sequence, "D(Seq, GD)"), "time", "energy_distance", 1
         )
         for pair in equivalence.cell_pairs(sequence, empirical):
             distance = equivalence.compare_cells(*pair, "coefficients").distance
-            plates.add_distance(lower, pair, distance, n_label(pair[0]))
+            paper_captions.add_distance(lower, pair, distance, n_label(pair[0]))
 
         # At the largest n.
         upper = findings.panel(
-            plates.title_of(sequence, n_label(pair[0])), "time", "energy_distance"
+            paper_captions.title_of(sequence, n_label(pair[0])), "time", "energy_distance"
         )
-        plates.add_distance(upper, pair, distance, "D(Seq, GD)")
+        paper_captions.add_distance(upper, pair, distance, "D(Seq, GD)")
         # These two coincide, so the second is dashed.
         for cell, name, line in zip(pair, ("D(Seq, 0)", "D(GD, 0)"), ("", "D(GD, 0)"), strict=True):
             if to_zero := equivalence.compare_with_zero(cell):
-                plates.add_distance(upper, [cell], to_zero, name, line)
-    plates.describe(findings, experiments, title)
+                paper_captions.add_distance(upper, [cell], to_zero, name, line)
+    paper_captions.describe(findings, experiments, title)

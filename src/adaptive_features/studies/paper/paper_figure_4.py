@@ -6,7 +6,7 @@ D is unbiased and not smoothed, and a band is one standard deviation of its boot
 from typing import Annotated
 
 from adaptive_features.core.quantities import Quantity
-from adaptive_features.studies.common import equivalence, plates
+from adaptive_features.studies.common import equivalence, paper_captions
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.runs import n_label
 from adaptive_features.studies.study import BOTH, Experiments, Look, Plate, Role
@@ -24,8 +24,8 @@ def analyse(
     title: str | None = None,
 ) -> None:
     for sequence, empirical in equivalence.loss_pairs(experiments):
-        panel = findings.panel(plates.title_of(sequence), "time", "distance_of_fem")
+        panel = findings.panel(paper_captions.title_of(sequence), "time", "distance_of_fem")
         for pair in equivalence.cell_pairs(sequence, empirical):
             distance = equivalence.compare_cells(*pair, "fem").distance
-            plates.add_distance(panel, pair, distance, n_label(pair[0]))
-    plates.describe(findings, experiments, title)
+            paper_captions.add_distance(panel, pair, distance, n_label(pair[0]))
+    paper_captions.describe(findings, experiments, title)

@@ -1,0 +1,1 @@
+"""A configuration's file, its schema, and its experiments as grids of cells."""

@@ -1,0 +1,1 @@
+"""Snakemake: what it is told, how it is started, and what its rules ask of us."""

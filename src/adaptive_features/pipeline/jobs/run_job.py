@@ -1,0 +1,207 @@
+"""Run one job: `python -m THIS PLAN THREADS STAGE NAME`.
+
+Each stage imports its libraries when it starts: after the thread counts are set, and only the
+ones that it needs.
+"""
+
+import gc
+import os
+import platform
+import resource
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.installed import search_path_here
+from adaptive_features.pipeline import gpus
+from adaptive_features.pipeline.job_context import Attempt, Killed
+from adaptive_features.pipeline.jobs.kernels import Kernels
+from adaptive_features.pipeline.jobs.threads import use_threads
+from adaptive_features.pipeline.manifest import AnalyseJob, DrawJob, FrozenPlan, Job, SimulateJob
+from adaptive_features.pipeline.report import numbers
+from adaptive_features.pipeline.slurm.state_files import await_files
+from adaptive_features.pipeline.user_code import checkpoints, guardian
+from adaptive_features.pipeline.workspace import FORCED, LAST_RUN, REPORTS
+from adaptive_features.store.files import DamagedFile, Store
+from adaptive_features.store.index import begin_index
+from adaptive_features.studies import study_file
+
+
+class Stages:
+    def __init__(self, file: Path, threads: int) -> None:
+        self.file, self.plan = file, FrozenPlan.read(file)
+        self.store = Store(file.parents[3], self.plan.outdated)
+        self.kernels = Kernels(self.store.root / self.plan.kernels, file.parent)
+        gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
+        os.chdir(self.store.root)
+        sys.path[:] = search_path_here(self.plan.search_path)
+        use_threads(threads)
+        os.environ |= {
+            # Files are never changed in place, and HDF5's locks fail on some network file systems.
+            "HDF5_USE_FILE_LOCKING": "FALSE",
+            "MPLBACKEND": "agg",
+        }
+
+    def warm_up(self, name: str) -> bool:
+        """Load what this job and its like need. Returns whether it is still safe to fork."""
+        job = self.plan.jobs.get(name)
+        is_own = isinstance(job, SimulateJob) and self.plan.own_files(job)
+        with suppress(Exception):  # the job meets the same error, and reports it
+            if isinstance(job, SimulateJob) and is_own:
+                gpus.claim(0, job.owner, self.file.parent)
+                self._load_model(self._attempt(job), job)
+            else:
+                self._load_for(job)
+        if not is_own:
+            return True
+        from adaptive_features.pipeline.user_code.sandbox.warming import can_fork
+
+        return can_fork()
+
+    def _load_for(self, job: Job | None) -> None:
+        if not job:
+            import_module("adaptive_features.pipeline.report.publish")
+            import_module("jinja2")
+            return
+        if isinstance(job, DrawJob):
+            from adaptive_features.pipeline.jobs.draw import page
+
+            page.load_fonts(*(Path(name).suffix[1:] for name in job.outputs))
+            return
+        if isinstance(job, AnalyseJob):
+            from adaptive_features.store.datasets import load_libraries
+            from adaptive_features.studies.study import Study
+
+            load_libraries()
+            import_module("scipy.special")
+            import_module("adaptive_features.pipeline.jobs.analyse")
+            Study(job.analysis.kind)
+            return
+        from adaptive_features.models import ModelSource
+        from adaptive_features.store.blocks import library_versions
+
+        library_versions()
+        import_module("adaptive_features.pipeline.trajectories")
+        ModelSource(model := self.plan.programs[job.owner].model).load()
+        if self.kernels.are_compiled(model):
+            self.kernels.load(model)
+
+    def _load_model(self, attempt: Attempt, job: SimulateJob) -> None:
+        """The libraries of a user's model, and never the model itself."""
+        from adaptive_features.pipeline.user_code.running import own_simulation
+
+        own_simulation.warm_up(attempt, job)
+        self.kernels.load(self.plan.programs[job.owner].ancestor)
+
+    def compile_ahead(self) -> None:
+        for model in self.plan.to_compile:
+            self.kernels.load(model)
+
+    def _attempt(self, job: Job) -> Attempt:
+        return Attempt(self.store, job, self.plan, self.file.parent)
+
+    def _work(self, attempt: Attempt) -> None:
+        job, scheduling = attempt.job, attempt.scheduling
+        attempt.has_gpu = gpus.claim(
+            scheduling.gpus, job.owner, self.file.parent, is_optional=scheduling.gpu_is_optional
+        )
+        if isinstance(job, AnalyseJob):
+            from adaptive_features.pipeline.jobs.analyse import make_table
+
+            make_table(attempt, job)
+        elif isinstance(job, DrawJob):
+            from adaptive_features.pipeline.jobs.draw import make_pictures
+
+            make_pictures(attempt, job)
+        elif self.plan.own_files(job):
+            from adaptive_features.pipeline.user_code.running.own_simulation import simulate
+
+            self._load_model(attempt, job)
+            simulate(attempt, job)
+        else:
+            from adaptive_features.pipeline.trajectories import make_trajectory
+
+            self.kernels.load((program := self.plan.programs[job.owner]).model)
+            make_trajectory(attempt, job, program)
+
+    def publish(self, name: str) -> None:
+        from adaptive_features.pipeline.report.publish import PublishedFiles
+
+        cached = self.plan.copies[name]
+        await_files(lambda: self.store.is_sound(cached))
+        PublishedFiles(self.store).put(name, self.store.verified(cached).read_bytes())
+
+    def summarise(self, _: str) -> None:
+        from adaptive_features.pipeline.report.publish import publish
+
+        publish(self.store, self.plan.publication)
+        for name in REPORTS:  # even one whose bytes have stayed
+            (self.store.root / name).touch()
+
+    def _make(self, job: Job) -> None:
+        attempt = self._attempt(job)
+        if attempt.is_done:
+            return
+        if (failure := self.store.failure(job.outputs[0])).get("plan") == attempt.plan:
+            sys.exit(f"Not tried again: {failure['error']}")
+        try:
+            await_files(lambda: all(map(self.store.is_sound, job.inputs)))
+            self._work(attempt)
+        except (MemoryError, Killed):  # a retry gets more memory
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, DamagedFile) and self.store.exists(error.name):
+                self.store.set_aside(error.name)
+            files = self.plan.own_files(job)
+            if isinstance(job, AnalyseJob) and not files and not isinstance(error, UserError):
+                files = [str(study_file(job.analysis.kind))]  # for whoever is writing a study
+            attempt.record_failure(describe_failure(error, *files))
+            raise
+
+    def _become_last_run(self) -> None:
+        (self.store.root / LAST_RUN).parent.mkdir(exist_ok=True)
+        try:
+            self.file.with_name(Path(LAST_RUN).name).replace(self.store.root / LAST_RUN)
+        except FileNotFoundError:  # another job was first
+            return
+        begin_index(self.store, self.plan.publication.experiments)
+        numbers.withdraw(self.store)
+        # Even if this run ends before their jobs start, the next must not go on from these.
+        if self.file.with_name(FORCED).exists():
+            jobs = (job for job in self.plan.jobs.values() if isinstance(job, SimulateJob))
+            wanted = {job.key: job.runs for job in jobs}
+            for key in wanted.keys() & checkpoints.keys(self.store.root):
+                for file, header in checkpoints.headers(self.store.root, key).items():
+                    if header.plan != self.file.parent.name and int(file.stem) < wanted[key]:
+                        file.unlink(missing_ok=True)
+
+    def run(self, stage: str, name: str) -> int:
+        """The exit status."""
+        try:
+            self._become_last_run()
+            with self.file.with_name("progress").open("a", buffering=1) as progress:
+                if stage in ("publish", "summarise"):
+                    getattr(self, stage)(name)
+                else:
+                    self._make(self.plan.jobs[name])
+                    print(name, file=progress)
+        except BaseException:
+            traceback.print_exc()
+            return 1
+        finally:
+            usages = list(map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)))
+            seconds = sum(each.ru_utime + each.ru_stime for each in usages)
+            peak = max(each.ru_maxrss for each in usages)
+            megabytes = peak / (1e6 if platform.system() == "Darwin" else 1e3)
+            sys.stderr.flush()
+            print(f"{seconds:.2f} CPU s, {megabytes:.0f} MB at the peak", flush=True)
+        return 0
+
+
+if __name__ == "__main__":
+    file, threads, stage, name = sys.argv[1:]
+    guardian.detach_from_terminal()
+    guardian.exit_soon(Stages(Path(file), int(threads)).run(stage, name))

@@ -1,0 +1,102 @@
+"""A warm process, which has the libraries loaded, and from which each local job is forked.
+
+Importing them costs more than most jobs do. Snakemake still decides what runs, and when: a rule's
+command is a small client, whose job ends if it does. One server runs our own code. Each of a
+user's models has another, which imports that model's libraries, and never the model:
+`python -m THIS PLAN KIND NUMBER JOB ...`, with the listening socket as its input.
+"""
+
+import gc
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from adaptive_features.pipeline.jobs import run_job
+from adaptive_features.pipeline.user_code import guardian
+
+_IDLE = 10  # seconds after which a model's server gives back its memory. It restarts on demand
+
+
+class Server:
+    def __init__(self, plan: Path, listener: socket.socket, expected: list[str]) -> None:
+        """It loads ahead what the `expected` jobs will need."""
+        self.stages, self.listener, self.expected = run_job.Stages(plan, 1), listener, expected
+        self.children: set[int] = set()
+
+    def serve_ours(self, watched: int) -> None:
+        """Until the pipe closes, as it also does if the command dies."""
+        try:
+            # A SLURM job needs the kernels of one model at most, and compiles them when it does.
+            if self.stages.plan.to_compile and "SLURM_JOB_ID" not in os.environ and not os.fork():
+                self.listener.close()
+                with suppress(BaseException):  # a job meets any error again, and reports it
+                    self.stages.compile_ahead()
+                os._exit(0)
+            while watched not in self._serve_next([watched], None):
+                pass
+        finally:
+            os.killpg(0, signal.SIGKILL)  # every file is whole or absent
+
+    def serve_model(self, count: int) -> None:
+        """Until `count` jobs are done, or none has come for a while."""
+        signal.signal(signal.SIGTERM, self._pass_on)
+        served, idle = 0, 0.0
+        while self.children or not (served == count > 0 or (served and idle > _IDLE)):
+            served += bool(self._serve_next([], 0.05))
+            idle = 0 if self.children else idle + 0.05
+
+    def _pass_on(self, *_: object) -> None:
+        guardian.note_termination()
+        for child in self.children:
+            with suppress(ProcessLookupError):
+                os.kill(child, signal.SIGTERM)
+
+    def _serve_next(self, others: list[int], patience: float | None) -> list[int]:
+        """Returns the descriptors that were ready."""
+        self.children = {each for each in self.children if not os.waitpid(each, os.WNOHANG)[0]}
+        listening = [self.listener.fileno(), *others]
+        ready = select.select(listening, [], [], 0 if self.expected else patience)[0]
+        if self.listener.fileno() in ready:
+            self._start_job(self.listener.accept()[0])
+        elif self.expected and not ready:
+            self.stages.warm_up(self.expected.pop())
+        return ready
+
+    def _start_job(self, client: socket.socket) -> None:
+        request, (log,), _, _ = socket.recv_fds(client, 4096, 1)
+        threads, stage, name = request.decode().split("\0")
+        # Our libraries were loaded with one thread.
+        can_fork = self.stages.warm_up(name) and threads == "1"
+        gc.freeze()  # or each job's collector would copy the libraries' memory
+        if not (child := os.fork()):
+            try:
+                os.setpgid(0, 0)
+                guardian.end_with(client.fileno())
+                self.children = set()
+                self.listener.close()
+                for stream in (1, 2):
+                    os.dup2(log, stream)
+                fresh = [sys.executable, "-P", "-m", run_job.__name__, str(self.stages.file)]
+                if not can_fork:
+                    client.send(bytes([subprocess.call([*fresh, threads, stage, name]) != 0]))
+                else:
+                    client.send(bytes([self.stages.run(stage, name)]))
+            finally:
+                os._exit(0)
+        os.close(log)
+        client.close()
+        self.children.add(child)
+
+
+if __name__ == "__main__":
+    plan, kind, number, *names = sys.argv[1:]
+    listener = socket.socket(fileno=os.dup(0))
+    guardian.detach_from_terminal()
+    server = Server(Path(plan), listener, names)
+    server.serve_ours(int(number)) if kind == "ours" else server.serve_model(int(number))
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""Import a user's file while planning, and answer in plain data."""

@@ -1,0 +1,1 @@
+"""Run a user's model, theory or figure within a job."""

@@ -1,0 +1,194 @@
+"""What the children of a `simulate` job do. Only they execute the user's model."""
+
+import os
+import pickle
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.models import ModelSource
+from adaptive_features.models.own import data_set
+from adaptive_features.models.own.base import OwnModel
+from adaptive_features.models.own.signature import are_alike, signature
+from adaptive_features.pipeline import gpus
+from adaptive_features.pipeline.job_context import Attempt
+from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.manifest import Program, SimulateJob
+from adaptive_features.pipeline.user_code.running.saved_progress import SavedProgress
+from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, shared_data
+from adaptive_features.pipeline.user_code.sandbox.folder import Tree
+from adaptive_features.pipeline.user_code.sandbox.session import Session
+from adaptive_features.pipeline.user_code.sandbox.warming import ImportLog
+from adaptive_features.simulation.cell import Cell
+from adaptive_features.simulation.own_runs import own_run
+from adaptive_features.simulation.plain_cell import built_cell
+from adaptive_features.store.blocks import Description, describe
+
+# Files in the job's scratch folder.
+ERROR, PREPARED, MEASURED, DATA = "error", "prepared", "measured", "data"
+OUT_OF_MEMORY = 99  # an exit status
+_NOTABLE_COMPILING = 0.1  # seconds in each run
+
+
+class Prepared(NamedTuple):
+    """What the job learns of its cell before the first run."""
+
+    description: Description
+    has_data: bool
+    missed: Missed
+    warnings: list[str]
+
+
+@dataclass
+class Child:
+    attempt: Attempt
+    job: SimulateJob
+    program: Program
+    tree: Tree
+    scratch: Path
+
+    def __post_init__(self) -> None:
+        self.session = self.attempt.session(self.tree, self.job.cell.seed, self._fail)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A new interpreter makes its own session."""
+        return Child, (self.attempt, self.job, self.program, self.tree, self.scratch)
+
+    @property
+    def shared_part(self) -> str:
+        """Names the folder for the code that runs outside a run."""
+        return f"shared{self.job.seeds[0]}"
+
+    def try_import(self) -> None:
+        """Only for the list of libraries, which the warm process follows."""
+        for stream in (1, 2):  # the job's next child says the same
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        session = self._session(is_trial=True)
+        with session.working_in(self.scratch / "trial"):
+            session.module(str(self.program.file))
+
+    def prepare(self) -> None:
+        with self._reporting_errors():
+            session = self._session()
+            with self.attempt.working_in(session, self.shared_part):
+                cell = self._cell(session)
+                model = cell.model
+                if isinstance(model, OwnModel) and model.has_dataset():
+                    self._share_data(model, session)
+                uses_jax = "jax" in self.tree.project.libraries or not model.has_own_loop
+                if self.attempt.has_gpu and uses_jax:
+                    gpus.require_jax_on_gpu(self.job.owner)
+                # Planning has no GPU, and a GPU draws other numbers from the same seed.
+                if not (self.attempt.has_gpu or are_alike(signature(model), self.job.signature)):
+                    raise UserError(
+                        f"{self.program.file} gives this job another teacher or data set than it "
+                        "gave when it was planned. Draw them from a generator with a fixed seed, "
+                        "and not by the clock or the process"
+                    )
+                description = describe(cell, self.program.model, self.program.code.fingerprint)
+                session.settle_misses()
+                prepared = Prepared(description, model.has_data(), session.missed, session.warnings)
+                (self.scratch / PREPARED).write_bytes(pickle.dumps(prepared))
+
+    def _share_data(self, model: OwnModel, session: Session) -> None:
+        with hooks.unguarded():
+            found = shared_data.find(model, self.scratch / DATA)
+        if found:
+            session.guard.missed |= found.missed
+            session.warnings += found.warnings
+            return
+        globals_ = shared_data.Globals(model)
+        data = data_set.load(model)
+        if changed := globals_.changed():
+            session.warnings.append(
+                f"`dataset` changes {changed[0]}, so each run has to call it. It is called only "
+                "once if it returns all that the runs need"
+            )
+            return
+        session.settle_misses()
+        read = {name: model.plain_value(name) for name in data_set.parameters_behind(model)}
+        loading = shared_data.Loading(read, session.missed, session.warnings)
+        with hooks.unguarded():
+            shared_data.store(data, loading, self.scratch / DATA)
+
+    def train_loop(self, seed: int) -> None:
+        with self._reporting_errors():
+            session = self._session()
+            with self._run(session, seed, lambda: self._cell_with_data(session)):
+                ending.wait_for_threads()
+
+    def train_together(self, seeds: list[int]) -> None:
+        """Our own code drives the runs of a feature map or a variant, so they share a process."""
+        with self._reporting_errors():
+            session = self._session()
+            with self.attempt.working_in(session, self.shared_part, goes_on=True):
+                cell = self._cell_with_data(session)
+                for seed in seeds:
+                    with self._run(session, seed, lambda: cell):
+                        pass
+                ending.wait_for_threads()
+
+    @contextmanager
+    def _run(self, session: Session, seed: int, cell: Callable[[], Cell]) -> Iterator[None]:
+        """The block comes after the run is saved, and before its folder is left."""
+        progress = SavedProgress(self.attempt, session, seed, self.scratch / MEASURED)
+        goes_on = bool(progress.paused)
+        with self.attempt.working_in(session, f"seed{seed}", goes_on=goes_on):
+            record = own_run(cell(), seed, progress)
+            if progress.has_raised:
+                record["stop_reason"] = np.array(session.for_others(record["stop_reason"].item()))
+            session.settle_misses()
+            compiling = compile_caches.UNCACHED_SECONDS
+            slowest = max(compiling, key=compiling.__getitem__, default="")
+            is_most = sum(compiling.values()) > max(progress.seconds / 2, _NOTABLE_COMPILING)
+            if is_most and self.program.ancestor == "loop":
+                session.warnings.append(
+                    f"most of each run goes into compiling `{slowest}`. With "
+                    "`numba.njit(cache=True)`, the runs share that work"
+                )
+            progress.finish(record)
+            yield
+
+    def _session(self, *, is_trial: bool = False) -> Session:
+        self.session.on_library = ImportLog(is_trial=is_trial)
+        return self.session
+
+    def _cell(self, session: Session) -> Cell:
+        module = session.module(str(self.program.file))
+        kind = ModelSource(self.program.model, self.program.file).load(module)
+        return built_cell(self.job.cell, kind)
+
+    def _cell_with_data(self, session: Session) -> Cell:
+        cell = self._cell(session)
+        with hooks.unguarded():
+            if isinstance(cell.model, OwnModel) and (self.scratch / DATA).exists():
+                shared_data.use(cell.model, self.scratch / DATA)
+        return cell
+
+    @contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        """An error outside a loop's `train` would meet every run, and so ends the job."""
+        try:
+            yield
+        except MemoryError:
+            traceback.print_exc()
+            sys.stdout.flush()
+            os._exit(OUT_OF_MEMORY)
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            self._fail(describe_failure(error, self.program.file))
+
+    def _fail(self, reason: str) -> NoReturn:
+        """It may be called in one of the run's own workers."""
+        (self.scratch / ERROR).write_bytes(pickle.dumps(reason))
+        sys.stdout.flush()
+        os.killpg(0, signal.SIGKILL)
+        os._exit(1)

@@ -1,0 +1,229 @@
+"""The work of a `simulate` job of a user's model. It starts the children that run the model."""
+
+import fcntl
+import pickle
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adaptive_features.core.arrays import Array
+from adaptive_features.core.errors import UserError
+from adaptive_features.core.records import Numbers
+from adaptive_features.installed import own_modules
+from adaptive_features.models.own.loop import LoopModel
+from adaptive_features.pipeline.job_context import Attempt, Killed
+from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.manifest import SimulateJob
+from adaptive_features.pipeline.slurm import state_files
+from adaptive_features.pipeline.trajectories import Trajectory
+from adaptive_features.pipeline.user_code import checkpoints, guardian
+from adaptive_features.pipeline.user_code.running import saved_progress
+from adaptive_features.pipeline.user_code.running.own_child import (
+    ERROR,
+    MEASURED,
+    OUT_OF_MEMORY,
+    PREPARED,
+    Child,
+    Prepared,
+)
+from adaptive_features.pipeline.user_code.sandbox import compile_caches, warming
+from adaptive_features.pipeline.user_code.sandbox.children import Task, in_child
+from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder
+from adaptive_features.pipeline.workspace import LOCKS, RETRIES
+from adaptive_features.simulation.cell import Cell
+from adaptive_features.simulation.loops.progress import Progress
+from adaptive_features.simulation.own_runs import loop_record, own_run
+from adaptive_features.simulation.times import TIMELESS
+from adaptive_features.store.blocks import describe
+from adaptive_features.store.files import run_folder
+from adaptive_features.store.outcomes import Outcome
+
+_KILLED = (-signal.SIGKILL, OUT_OF_MEMORY)  # how a lack of memory shows
+
+
+@contextmanager
+def _child_of(attempt: Attempt, job: SimulateJob) -> Iterator[Child]:
+    program = attempt.frozen.programs[job.owner]
+    assert program.project and job.named
+    # Not a TemporaryDirectory, which the exit handlers of each run would remove.
+    scratch = Path(tempfile.mkdtemp(dir=guardian.TEMPORARY))
+    try:
+        yield Child(attempt, job, program, attempt.tree(program.project, job.named), scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def warm_up(attempt: Attempt, job: SimulateJob) -> None:
+    """Import the model's libraries in this process, while a trial finds out which they are."""
+    compile_caches.keep_in(guardian.TEMPORARY / "compiled")
+    if not warming.has_begun():
+        warming.begin()
+        with _child_of(attempt, job) as child:
+            in_child(child.try_import, child.scratch, meanwhile=warming.catch_up)
+        _rehearse()
+        child.program.code.require_unchanged()  # which reads the lists of installed libraries
+    warming.catch_up()
+
+
+class _Rehearsal(LoopModel):
+    N: int = 2
+
+    def inputs(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.standard_normal(count)
+
+    def target(self, x: Array) -> Array:
+        return x
+
+    def train(self, reference: Array) -> Iterator[dict[str, Any]]:  # type: ignore[override]
+        yield {"predictions": reference, "number": 0}
+
+
+def _rehearse() -> None:
+    """Our own libraries set much up at their first use, which each run would repeat."""
+    cell = Cell(_Rehearsal(), "empirical", 2, TIMELESS, 1e-6)
+    describe(cell, "")
+    own_run(cell, 0, Progress())
+    own_modules()
+
+
+def simulate(attempt: Attempt, job: SimulateJob) -> None:
+    (lock_file := attempt.store.root / LOCKS / job.key).parent.mkdir(exist_ok=True)
+    with lock_file.open("a") as lock, _child_of(attempt, job) as child:
+        # A killed command's job may still be running some of these seeds on a cluster.
+        fcntl.lockf(lock, fcntl.LOCK_EX, len(job.seeds), job.seeds.start)
+        if not attempt.is_done:
+            OwnSimulation(child).run()
+        for seed in job.seeds:  # the states of runs that have raised stay
+            checkpoints.file_of(attempt.store.root, job.key, seed, checkpoints.DONE).unlink(True)
+
+
+class OwnSimulation:
+    def __init__(self, child: Child) -> None:
+        self.child, self.attempt, self.job = child, child.attempt, child.job
+        self.store, self.missed = child.attempt.store, Missed()
+
+    def run(self) -> None:
+        self._require_unchanged()
+        trajectory = Trajectory(self.attempt, self.job)
+        if trajectory.kept:
+            self.missed |= Missed(**self.store.seal(trajectory.name)["missed"])
+        prepared = self._prepare()
+        runs = {seed: self._finished(seed) for seed in trajectory.due}
+        left = [seed for seed, run in runs.items() if not run]
+        if self.child.program.ancestor == "loop":
+            runs |= {seed: self._loop(seed, prepared) for seed in left}
+        elif left:
+            task = partial(self.child.train_together, left)
+            status = self._do(task, self.child.shared_part, *(f"seed{seed}" for seed in left))
+            runs |= {seed: self._finished(seed) for seed in left}
+            for seed in (seed for seed in left if not runs[seed]):
+                raise self._error(status, f"the run of seed {seed} at n={self.job.cell.n}")
+        if killed := [seed for seed, run in runs.items() if not run]:
+            raise Killed(f"The run of seed {killed[0]} was killed. A retry gets more memory.")
+        self._require_unchanged()
+        warned = [
+            (
+                record,
+                replace(outcome, warnings=[*dict.fromkeys(prepared.warnings + outcome.warnings)]),
+            )
+            for record, outcome in filter(None, runs.values())
+        ]
+        of_code = self.attempt.notes_of(self.child.tree, self.missed)
+        trajectory.write(
+            prepared.description, warned, data=self.child.program.data_of(self.job.named), **of_code
+        )
+
+    def _prepare(self) -> Prepared:
+        file = self.child.scratch / PREPARED
+        status = self._do(self.child.prepare, self.child.shared_part)
+        if not file.exists() and status not in _KILLED and warming.can_fork():
+            warming.forbid_forks()  # on macOS, some libraries crash in a fork
+            status = self._do(self.child.prepare, self.child.shared_part)
+        if not file.exists():
+            raise self._error(status, f"loading {self.child.program.file}")
+        prepared: Prepared = pickle.loads(file.read_bytes())
+        self.missed |= prepared.missed
+        if not warming.can_fork() and self.child.program.ancestor == "loop":
+            prepared.warnings.append(
+                "each run has to import its libraries anew, since one of them starts a thread or "
+                "uses the GPU as soon as it is imported, or crashes in a fork"
+            )
+        return prepared
+
+    def _loop(self, seed: int, prepared: Prepared) -> tuple[Numbers, Outcome] | None:
+        """None if the run was killed, and Snakemake will try this job again."""
+        (measured := self.child.scratch / MEASURED).unlink(missing_ok=True)
+        try:
+            status = self._do(partial(self.child.train_loop, seed), f"seed{seed}")
+        except UserError:  # it may come from an exit handler, after the run was saved
+            checkpoints.file_of(self.store.root, self.job.key, seed, checkpoints.DONE).unlink(True)
+            raise
+        if finished := self._finished(seed):
+            return finished
+        guardian.exit_if_terminated()
+        print(f"Run {seed} {_how_it_ended(status)}.", flush=True)
+        if status in _KILLED and self._will_be_retried(seed):
+            return None
+        times, variables, _ = prepared.description
+        so_far, reason = (
+            saved_progress.measurements_in(measured),
+            f"the run {_how_it_ended(status)}",
+        )
+        record = loop_record(times, so_far, reason, variables, has_data=prepared.has_data)
+        saved_progress.save_crash(self.attempt, seed, record)
+        return record, Outcome()
+
+    def _do(self, task: Task, *parts: str) -> int:
+        """The child's exit status. It works in the folders of these `parts`."""
+        warming.catch_up()
+        status = in_child(task, self.child.scratch)
+        for part in parts if status else ():
+            place = self.store.root / run_folder(self.job.outputs[0], part)
+            RunFolder(place, self.child.tree).keep_only_what_the_run_wrote()
+        guardian.exit_if_terminated(may_lag=bool(status))
+        with suppress(FileNotFoundError):
+            raise UserError(pickle.loads((self.child.scratch / ERROR).read_bytes()))
+        return status
+
+    def _finished(self, seed: int) -> tuple[Numbers, Outcome] | None:
+        project = self.child.tree.project
+        if not (saved := saved_progress.read(self.attempt, project, seed, checkpoints.DONE)):
+            return None
+        header, content = saved
+        self.missed |= Missed(**header.missed)
+        return pickle.loads(content), Outcome(header.seconds, header.warnings)
+
+    def _will_be_retried(self, seed: int) -> bool:
+        kills = self.attempt.plan_folder / f"killed-{self.job.key}-{seed}"
+        state_files.add_line(kills, str(count := len(state_files.lines(kills)) + 1))
+        return count <= max(
+            map(int, state_files.lines(self.attempt.plan_folder / RETRIES)), default=0
+        )
+
+    def _error(self, status: int, what: str) -> Exception:
+        return (Killed if status in _KILLED else UserError)(f"{what} {_how_it_ended(status)}")
+
+    def _require_unchanged(self) -> None:
+        try:
+            self.attempt.require_unchanged(self.child.program.code, self.child.tree.named)
+        except UserError:  # what it has saved may rest on the changed files
+            checkpoints.remove(self.store.root, [self.job.key])
+            raise
+
+
+def _how_it_ended(status: int) -> str:
+    if status == OUT_OF_MEMORY:
+        return "ran out of memory"
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    if status < 0:
+        return f"crashed: {signal.strsignal(-status)}"
+    return f"ended its process, with the status {status}"

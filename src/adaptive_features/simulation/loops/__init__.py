@@ -1,0 +1,1 @@
+"""Follow a user's training loop, and measure what it yields."""

@@ -1,1 +1,0 @@
-"""Hand a plan to Snakemake, and run its jobs."""
