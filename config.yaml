@@ -93,7 +93,7 @@ experiments:
   sparse:
     model: sparse
     losses: [empirical, sequence]
-    n: [100, 400, 800, 1600]
+    n: [100, 400, 1600]
     runs: 60
     time: {points: 16}
     parameters: {s: 5, signal: [0.25, 1]}
@@ -122,8 +122,8 @@ experiments:
   fast_decay:
     model: diagonal
     losses: [sequence]
-    n: [1e3, 1e4, 1e5, 1e6, 1e7, 1e8]
-    runs: 40
+    n: [1e3, 1e4, 1e5, 1e6, 1e7]
+    runs: 200
     time: {points: 1}
     parameters: {p: 2, q: 3, gamma: 2, c: 4, depth: [0, 1], tail: sampled}
   # The grid of Li and Lin (2024), appendix C.

@@ -39,6 +39,7 @@ JUDGED = 1e20, 1e40
 CONSTANTS = (1, 2, 4, 8, 16)  # the theorems leave c open
 MOST_GROWTH = 1.1  # between the judged n. One more power of log n gives 2^(p/(p+1))
 CLOSE = 1.15  # a factor between the empirical runs and the prediction
+NOT_CLOSING = "the runs do not show that their gap to the prediction closes"
 LONGER = "training on to 2·n^((D+1)/(D+2))"
 
 
@@ -116,7 +117,8 @@ def _judge_rate(
         at_c = model.model_copy(update={"c": c})
         before, after = _over_printed(at_c, np.array(JUDGED), is_longer=is_longer)
         growth = after / before
-        return at_most(Estimate(growth, growth / leeway, growth * leeway, is_closing), MOST_GROWTH)
+        found = at_most(Estimate(growth, growth / leeway, growth * leeway, is_closing), MOST_GROWTH)
+        return found._replace(reason="" if is_closing else NOT_CLOSING)
 
     at_t_star, longer = best(map(is_bounded, CONSTANTS)), is_bounded(model.c, is_longer=True)
     measure = "the growth of FEM over the printed bound, from n = 10²⁰ to 10⁴⁰"
