@@ -131,7 +131,10 @@ def test_the_api_page_and_the_paths_in_the_docs_are_whole():
     paths = {
         path for each in PAGES for path in re.findall(r"`([a-z_/]+/\w+\.py)`", each.read_text())
     }
-    roots = (REPOSITORY, REPOSITORY / "src/adaptive_features")
+    roots = (
+        REPOSITORY,
+        *(REPOSITORY / "src/adaptive_features" / each for each in ("", "pipeline")),
+    )
     missing = {path for path in paths if not any((root / path).exists() for root in roots)}
     assert {path for path in missing if "NAME" not in path} == set()
 

@@ -90,8 +90,8 @@ def test_the_architectures_preset_on_a_small_grid(project):
     presets = REPOSITORY / "workflow/presets"
     shutil.copytree(presets / "architectures", project.folder / "architectures")
     text = (presets / "architectures.yaml").read_text()
-    text = re.sub(r"n: \[25, .*\]", "n: [25, 50]", re.sub(r"runs: \d+", "runs: 4", text))
-    (project.folder / "config.yaml").write_text(text.replace("N: 3200", "N: 400"))
+    text = re.sub(r"n: \[(25|3200), .*\]", "n: [25, 50]", re.sub(r"runs: \d+", "runs: 4", text))
+    (project.folder / "config.yaml").write_text(re.sub(r"N: \d+", "N: 400", text))
     project.afp("run")
     found = pd.read_csv(project.results / "numbers.csv").set_index("name")["value"]
     assert len(list(project.results.glob("figures/*.png"))) == 3

@@ -37,7 +37,7 @@ def test_the_population_flow_learns_signals_far_below_the_noise_level_of_n():
 def test_momentum_counts_as_a_longer_time():
     steps = {"method": "gd", "step": 0.5}
     assert final(af.Diagonal(), "risk", stop=25, runs=1, training=steps) < 1
-    with pytest.raises(ValueError, match=r"lower `time\.stop`, or choose `J`"):
+    with pytest.raises(ValueError, match=r"Lower `time\.stop`, or choose `J`"):
         final(af.Diagonal(), "risk", stop=25, training=steps | {"momentum": 0.9})
 
 

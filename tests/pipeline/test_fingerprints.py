@@ -102,7 +102,7 @@ def test_the_keys_of_a_users_code_hold_what_seeds_it_and_what_builds_its_table(p
         return {Path(file).stem for file in code.files}
 
     seeding = {"importing", "generators", "streams"}
-    assert seeding | {"plain_cell", "measuring"} <= names(plan.experiments["a"].program.code)
+    assert seeding | {"plain_cell", "measure"} <= names(plan.experiments["a"].program.code)
     assert seeding <= names(plan.numbers["mean"].own.code)
     assert {"number_table", "estimation", "labels"} <= names(plan.numbers["mean"].code)
 

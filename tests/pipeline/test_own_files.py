@@ -76,7 +76,7 @@ def test_a_failing_loop_is_counted_and_points_at_its_line(project):
     output = project.configure({"a": OWN | {"sources": ["c.npy", "data"]}}).afp(
         "run", succeeds=False
     )
-    assert "2 of the 2 runs of 'a' failed" in output and "line 17: IndexError" in output
+    assert "2 of the 2 runs of 'a' failed" in output and "line 20: IndexError" in output
     assert "error: every run of 'a' at loss=empirical, n=4 raised" in output
     assert "Traceback" in Path(output.rpartition("log: ")[2].splitlines()[0]).read_text()
 

@@ -16,12 +16,11 @@ def test_a_results_folder_can_be_zipped_and_cleaning_frees_its_logs(project, tmp
     project.configure({"a": experiment()}).afp("run")
     project.configure({"a": experiment(), "b": experiment(n=70)}).afp("run")
     assert shutil.make_archive(tmp_path / "results", "zip", project.results)
-    assert list(project.results.glob("logs/simulate/*-n70-*"))
+    assert len(list(project.results.glob("logs/simulate/*"))) == len(project.stamps())
     project.configure({"a": experiment()}).afp("run")
     project.afp("clean", "--delete")
-    assert not list(project.results.rglob("*n70*")) and list(
-        project.results.glob("logs/simulate/*")
-    )
+    assert not list(project.results.rglob("*n70*"))
+    assert len(list(project.results.glob("logs/simulate/*"))) == len(project.stamps()) > 0
     assert not (project.results / ".snakemake/metadata").exists()
     assert "Nothing to do" in project.afp("run")
 
@@ -52,6 +51,7 @@ def test_a_long_tmpdir_leaves_room_for_a_socket(project, tmp_path):
 
 def test_another_version_of_snakemake_is_refused_by_name(monkeypatch):
     require_snakemake()
-    monkeypatch.setattr(metadata, "version", lambda _: "9.13.7")
+    real = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda k: "9.13.7" if k == "snakemake" else real(k))
     with pytest.raises(ValueError, match=r"snakemake 9\.13\.7 is installed.*pip install"):
         require_snakemake()

@@ -177,4 +177,4 @@ def test_of_two_misfits_their_paired_difference_decides(gap, verdict):
     assert [row["measured"], row["control_measured"]] == pytest.approx(
         [own.mean(), rival.mean()], rel=1e-5
     )
-    assert ("the runs support a power law" in row["reason"]) == (verdict == NO)
+    assert ("does not reject a power law" in row["reason"]) == (verdict == NO)

@@ -32,7 +32,7 @@ def test_simulated_wrong_models_are_not_supported(claims):
 def test_no_rival_is_fixed_before_training_unless_it_has_a_rate_of_its_own(claims):
     untrained = claims[claims["control"].str.contains("never train|initial|no training", na=False)]
     keys = set(untrained.index.str.split("/").str[1])
-    assert keys == {"final_rate", "final_rate_printed", "whole", "keeps_rate"}
+    assert keys == {"final_rate", "follows", "keeps_rate"}
 
 
 def test_no_diagnostic_of_the_papers_has_over_six_panels(results):
@@ -62,8 +62,8 @@ def test_convergence_rows_follow_from_the_stored_runs(results, claims):
     relative = af.compare(
         sequence, empirical, on="fem"
     ).distance.values / empirical.fem.values.mean(0)
-    row = claims["measured"].filter(regex="fem_equivalence/.*/diagonal/").item()
-    assert row == pytest.approx(max(relative.mean(), relative[-1]), rel=1e-4)
+    row = claims["measured"].filter(regex="fem_equivalence/.*/diagonal/").tolist()
+    assert row == pytest.approx([max(relative.mean(), relative[-1]), relative.max()], rel=1e-4)
 
 
 def test_equation_3_is_fitted_by_least_squares():

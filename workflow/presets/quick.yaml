@@ -25,7 +25,6 @@ experiments:
     time: {start: 5, points: 12}
     parameters: {c: 8, tail: sampled}
   rates_fixed: {<<: *rates, model: fixed}
-  constants: {<<: *rates, parameters: {c: [2, 4], tail: sampled}}
   depth: {<<: *paths, n: [250, 500], runs: 4, parameters: {depth: [0, 1]}, save: []}
 
   single_dynamics: &dynamics
@@ -113,9 +112,7 @@ figures:
   fem_equivalence: {experiments: [diagonal, single_index]}
   sparse_recovery: {experiments: [sparse]}
   convergence_rates: {experiments: {rates: rates, oracle: [rates, rates_fixed]}}
-  stopping_time: {experiments: [constants]}
   printed_rate: {experiments: [rates]}
-  best_time: {experiments: [rates]}
   monotonicity: {experiments: [depth]}
   published_rates: {kind: oracle_risk, experiments: [rates]}
   depth: {experiments: [depth]}

@@ -17,6 +17,13 @@ def built_in_modules() -> dict[str, str]:
     return {f.stem.removesuffix("_model"): f"{__name__}.{f.parent.name}.{f.stem}" for f in files}
 
 
+def ancestor_of(model: type[Model]) -> str:
+    """The nearest built-in model that it derives from, or else "loop" or "feature_map"."""
+    names = {module: name for name, module in built_in_modules().items()}
+    built_in = (names[base.__module__] for base in model.__mro__ if base.__module__ in names)
+    return next(built_in, "loop" if model.has_own_loop else "feature_map")
+
+
 @dataclass(frozen=True)
 class ModelSource:
     """A built-in model by its name, or a class in a user's file. One class needs no name."""

@@ -16,7 +16,7 @@ from adaptive_features.statistics.distances import Distances, OfFunctions, OfNum
 from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath, Resampled, energy_path
 
 InnerProducts = Callable[[Array], Array]
-_ATTRIBUTES = ("model", "root_seed", "replicate", "random_truth", "euclidean")
+_ATTRIBUTES = ("ancestor", "root_seed", "replicate", "random_truth", "euclidean")
 
 
 class Pairing(NamedTuple):
@@ -171,8 +171,7 @@ def _unpadded(coefficients: Array) -> Array:
 
 
 def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:
-    # Results of earlier releases name no ancestor.
-    models = {each.attrs.get("ancestor", each.attrs["model"]) for each in (runs, other)}
+    models = {each.attrs["ancestor"] for each in (runs, other)}
     if runs.attrs["euclidean"] and other.attrs["euclidean"]:
         if models - built_in_modules().keys() and runs.root_seed != other.root_seed:
             raise UserError(

@@ -20,7 +20,7 @@ from adaptive_features.core.model import Model
 from adaptive_features.core.probes import PROBES, SIZES
 from adaptive_features.core.quantities import RECORDED, Quantity
 from adaptive_features.core.records import IS_BOOLEAN, Numbers
-from adaptive_features.models.own.stand_in import ancestor_of
+from adaptive_features.models import ancestor_of
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.recording import NUMERICAL_FAILURES
 from adaptive_features.store.files import FORMAT_VERSION, Store

@@ -20,6 +20,7 @@ from adaptive_features.training import dimension
 _FILLERS: dict[str, Any] = {"f": np.nan, "b": False, "U": "absent", "O": "absent"}
 _SHARED_ATTRIBUTES = (
     "model",
+    "ancestor",
     "root_seed",
     "replicate",
     "random_truth",

@@ -30,4 +30,5 @@ def _renamed(place: Json) -> Json:
 def upgraded_attributes(attributes: Json) -> Json:
     """A trajectory file's attributes, as today's release would write them."""
     # Their `random_truth` also stands for each seed's own reference.
-    return {"random_reference": 0, "coupled": 0, "training": '{"method": "flow"}'} | attributes
+    plain = {"random_reference": 0, "coupled": 0, "training": '{"method": "flow"}'}
+    return plain | {"ancestor": attributes["model"]} | attributes

@@ -8,19 +8,12 @@ from pydantic import create_model
 
 from adaptive_features.core.hashing import hashable
 from adaptive_features.core.model import Model
-from adaptive_features.models import ModelSource, built_in_modules
+from adaptive_features.models import ModelSource
 from adaptive_features.models.own.base import OwnModel
 
 
 class _Loop(OwnModel):
     has_own_loop: ClassVar[bool] = True
-
-
-def ancestor_of(model: type[Model]) -> str:
-    """The nearest built-in model that it derives from, or else "loop" or "feature_map"."""
-    names = {module: name for name, module in built_in_modules().items()}
-    built_in = (names[base.__module__] for base in model.__mro__ if base.__module__ in names)
-    return next(built_in, "loop" if model.has_own_loop else "feature_map")
 
 
 @cache

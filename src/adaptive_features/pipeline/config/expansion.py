@@ -8,9 +8,9 @@ from typing import Any
 
 from adaptive_features.core.errors import UserError, describe_failure
 from adaptive_features.core.model import Cost, Model
-from adaptive_features.models import ModelSource
+from adaptive_features.models import ModelSource, ancestor_of
 from adaptive_features.models.own.signature import signature
-from adaptive_features.models.own.stand_in import ancestor_of, class_of
+from adaptive_features.models.own.stand_in import class_of
 from adaptive_features.pipeline.config.schema import ExperimentSettings
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.grid import Grid
