@@ -4,12 +4,12 @@ import adaptive_features as af
 
 
 def exponent(runs):
-    runs["crossing"] = af.first_crossing(runs, "overlap", 0.5)
+    runs["crossing"] = af.first_crossing(runs, "overlap", 0.5, falling=False)
     return af.slope(runs, "crossing", against="d", statistic="median")
 
 
 def never(runs):
-    return np.isinf(af.first_crossing(runs, "overlap", 0.5)).mean()
+    return np.isinf(af.first_crossing(runs, "overlap", 0.5, falling=False)).mean()
 
 
 def theory(d):
