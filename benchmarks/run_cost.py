@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tables import save
 
-FEW, MANY = 50, 350
+FEW, MANY = 20, 170
 MODEL = """import adaptive_features as af
 {}
 class Trivial(af.LoopModel):
@@ -32,14 +32,14 @@ def value():
     "numba, `njit(cache=True)`": "import numba\n@numba.njit(cache=True)\ndef value(): return 1.0",
     "numba, plain `njit`": "import numba\n@numba.njit\ndef value(): return 1.0",
 }
-PEER = """import gc, os, runpy, sys
-library = runpy.run_path("library.py")
+PEER = """import gc, importlib, os, sys
+import library
 if "jax" not in sys.modules:  # whose threads would not survive a fork
-    library["value"]()
+    library.value()
 gc.freeze()
 for _ in range(int(sys.argv[1])):
     if not os.fork():
-        runpy.run_path("library.py")["value"]()
+        importlib.reload(library).value()
         os._exit(0)
     os.wait()
 print(sum(os.times()[2:4]), "CPU s")

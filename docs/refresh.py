@@ -21,9 +21,9 @@ PICTURES = {
     "papers": (
         *("paper_figure_2", "paper_figure_3", "paper_figure_4", "poster_spectrum", "poster_risk"),
         *("path_equivalence", "index_sample_complexity", "depth", "printed_rate", "rank_tradeoff"),
-        "sparse_recovery",
+        *("sparse_recovery", "recovery_threshold"),
     ),
-    "poster": ("quadratic_sample_complexity", "recovery_threshold"),
+    "poster": ("quadratic_sample_complexity",),
     "optimisers": ("optimisers",),
     "digits": (),
     "networks": ("networks",),

@@ -53,7 +53,9 @@ def test_pinned_claims(claims):
     # A factor beyond a million is an exponential far outside its fit, which magnifies rounding.
     numbers = claims.select_dtypes(float)
     capped = numbers.mask(np.isfinite(numbers) & (numbers > 1e6), 1e6)
-    assert_pinned(claims.assign(**capped).reset_index(), "claims.csv")
+    # A reason's own numbers are text, which no tolerance would reach.
+    reasons = claims["reason"].str.replace(r"-?\d[\d.e+-]*", "#", regex=True)
+    assert_pinned(claims.assign(**capped, reason=reasons).reset_index(), "claims.csv")
 
 
 def test_pinned_tables(results):

@@ -1,6 +1,7 @@
 """A user's code in this process: its folder, its imports and its warnings."""
 
 import inspect
+import multiprocessing
 import os
 import shutil
 import sys
@@ -48,6 +49,7 @@ class Session:
 
     def get_ready(self) -> None:
         """All that a child's first steps would do alike, and that executes none of the code."""
+        _prefer_forks()
         compile_caches.keep_in(TEMPORARY / "compiled")
         os.environ |= self.tree.named.locations
         hooks.install()
@@ -224,6 +226,16 @@ class Session:
         if name not in self.tree.project.libraries and name not in sys.stdlib_module_names:
             version = {name: version_of(name, sys.path)}
             self.guard.missed |= Missed([f"{BESIDE_CODE}/{name}.py"], modules=version)
+
+
+def _prefer_forks() -> None:
+    """From Python 3.14 on, a pool's workers would come from a server, which has no guard.
+
+    `set_start_method` can be called only once, and that call belongs to the user.
+    """
+    if sys.platform == "linux":
+        default: Any = multiprocessing.context._default_context
+        default._default_context = multiprocessing.get_context("fork")
 
 
 def _can_run_again(module: ModuleType) -> bool:
