@@ -3,10 +3,12 @@
 The children that do execute it list the libraries in a file, which the warm process follows.
 """
 
+import atexit
 import importlib.util
 import json
 import os
 import sys
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,9 +70,20 @@ def catch_up() -> None:
     if "numba" in sys.modules:
         mend_numba()
         compile_numba_seeder()
+    _keep_finalizers_from_runs()
     torch = sys.modules.get("torch")
     if own_modules() or (torch and torch.cuda.is_initialized()) or _has_threads():
         forbid_forks()
+
+
+def _keep_finalizers_from_runs() -> None:
+    """What the libraries have built here is not a run's to take down. For PyTorch, that and a
+    summary that nobody reads would be half of a short run.
+    """
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
+    if summary := getattr(sys.modules.get("torch._dynamo.utils"), "dump_compile_times", None):
+        atexit.unregister(summary)
 
 
 def _import(name: str, origin: str, variables: dict[str, str | None]) -> None:
