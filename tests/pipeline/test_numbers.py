@@ -100,6 +100,8 @@ def test_latex_sets_known_numbers_and_stops_at_an_unknown_one(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
 
     assert log_of(r"\afp{a_b/scheme=μP} $x=\afp{c}$ \afpinterval{a_b/scheme=μP}").returncode == 0
+    assert b"[2.0e-7]" in log_of(r"\edef\plain{\afpraw{c}}\typeout{[\plain]}").stdout
+    assert log_of(r"\afpraw{d}").returncode
     refused = log_of(r"\afp{d}")
     assert refused.returncode and b"There is no number `d'" in refused.stdout
 

@@ -43,6 +43,8 @@ def reasons(work: Work) -> list[str]:
     for name, label in due.items():
         if name in before:
             reason = changes(before[name], work.ingredients[name]) or "unfinished, or deleted"
+        elif name in work.records and any(map(store.exists, work.records[name].paths)):
+            reason = "more seeds or cells than are stored"
         elif name in stored.experiments:
             reason = "stored by an earlier release. `afp adopt` can keep those runs"
         else:
