@@ -82,7 +82,9 @@ def test_a_preempted_job_is_retried_with_more_and_the_numbers_are_local_ones(
     retried, memory = project.probe(100)[1], submissions(cluster, "%m")
     assert submissions(cluster, "%T")[preempted] == "PREEMPTED"
     assert int(memory[retried].rstrip("M")) == 2 * int(memory[preempted].rstrip("M"))
-    assert submissions(cluster, "%P,%a,%C,%l")[retried] == "all,lab:one,2,4:00"
+    assert (
+        submissions(cluster, "%P,%a,%f,%C,%l")[retried] == "all,lab:one,fast,2,8:00"
+    )  # `max_minutes`
 
     local = Project(tmp_path / "local").configure({"a": experiment(model="probe.py")})
     local.afp("run")

@@ -53,7 +53,7 @@ def test_the_manual_sets_its_mathematics_and_links_its_pictures(page, tmp_path):
         page.goto((tmp_path / f"{name}.html").as_uri())
         formulas = page.locator("math[display=block]").all()
         assert formulas and page.locator("math msub, math msup").count()
-        assert all("\\" not in formula.inner_text() for formula in formulas)
+        assert all("\\" not in formula.text_content() for formula in formulas)
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     page.goto((tmp_path / "index.html").as_uri())
     assert page.locator("article img").count() == page.locator("article a > img").count() > 4
