@@ -23,9 +23,9 @@ from tables import save
 from adaptive_features import Quadratic
 from adaptive_features.models.diagonal.objectives import CosineSamples
 from adaptive_features.models.directional.index import IndexModel
-from adaptive_features.pipeline.config.expansion import built_cell
 from adaptive_features.pipeline.config.presets import preset_file
 from adaptive_features.pipeline.plan.plan import Plan
+from adaptive_features.simulation.plain_cell import built_cell
 from adaptive_features.training.stepping import has_levelled_off
 
 # The largest error of any run at any time, relative to the predictor's size. It is the accuracy

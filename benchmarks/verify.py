@@ -18,10 +18,10 @@ import numpy as np
 from tables import save
 
 from adaptive_features.models.diagonal.regression import CosineModel
-from adaptive_features.pipeline.config.expansion import built_cell
 from adaptive_features.pipeline.config.presets import preset_file
 from adaptive_features.pipeline.plan.plan import Plan
 from adaptive_features.simulation.own_runs import simulate_block
+from adaptive_features.simulation.plain_cell import built_cell
 
 SAMPLE = 40
 LIMIT = 0.5  # standard errors; this much adds 12% to the total error

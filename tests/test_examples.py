@@ -94,7 +94,7 @@ def test_the_architectures_preset_on_a_small_grid(project):
     (project.folder / "config.yaml").write_text(re.sub(r"N: \d+", "N: 400", text))
     project.afp("run")
     found = pd.read_csv(project.results / "numbers.csv").set_index("name")["value"]
-    assert len(list(project.results.glob("figures/*.png"))) == 3
+    assert len(list(project.results.glob("figures/architectures_*.png"))) == 3
     assert (found.filter(like="of=fem") < 1).sum() == 4
     risk = af.load(project.results, "attention by n").risk.isel(step=-1).mean("seed")
     rival = risk.sel(loss="empirical", n=50) / risk.sel(loss="sequence", n=25)
@@ -105,7 +105,7 @@ def test_heavy_tails_leave_the_two_losses_close(project):
     project.afp("run", "--config", REPOSITORY / "examples/heavy_tails/config.yaml")
     claims = pd.read_csv(project.results / "claims.csv")
     distances = claims[claims["control"].notna()]
-    assert len(distances) == 2 and (distances["high"] < distances["control_low"] / 10).all()
+    assert len(distances) == 4 and (distances["high"] < distances["control_low"] / 10).all()
     assert (claims["source"] == "Your claims").sum() == 2
 
 

@@ -153,7 +153,7 @@ def test_a_run_that_ends_in_an_error_leaves_nothing_in_the_queue(cluster, projec
     run = project.start("run", "--slurm")
     job, _, _ = project.probe(50)
     children = psutil.Process(run.pid).children()
-    (snakemake,) = (each for each in children if each.cmdline()[-1].endswith("engine"))
+    (snakemake,) = (each for each in children if each.cmdline()[-1].endswith("engine.process"))
     snakemake.kill()
     assert "error: " in run.communicate(timeout=PATIENCE)[0] and not queue(cluster)
     wait_for(lambda: not is_running(job))
