@@ -15,6 +15,7 @@ from adaptive_features.figures.page import render
 from adaptive_features.studies.analysis import tagged
 from adaptive_features.studies.common.axes import SHARED
 from adaptive_features.studies.common.findings import Findings
+from adaptive_features.studies.common.runs import each, trainer_of
 from adaptive_features.studies.general import curves
 
 LONG = "checkpoints/" + "wide_network_with_warm_up_and_weight_decay/" * 3
@@ -206,3 +207,14 @@ def test_a_curve_shows_from_where_stopped_runs_are_repeated():
 
     rows = table(af.simulate(Stops(), runs=2, time=[1, 2, 4, 8]), y="score")
     assert rows.query("mark == 'stop'")[["x", "y"]].values.tolist() == [[2, pytest.approx(1 / 3)]]
+
+
+def test_a_flow_with_weight_decay_is_not_the_flow_of_the_theorems():
+    def trainers(**training):
+        runs = af.simulate(af.Sparse(), loss="sequence", n=9, runs=1, time=[1], training=training)
+        runs = tagged(runs, "a")
+        return [trainer_of(cell) for cell in each(runs)]
+
+    assert trainers() == ["flow"] and trainers(weight_decay=0.1) == ["flow with weight decay"]
+    assert trainers(weight_decay=[0, 0.1]) == ["flow", "flow with weight decay"]
+    assert trainers(method="gd", step=0.1, weight_decay=0.1) == ["gd"]

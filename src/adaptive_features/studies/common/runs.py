@@ -120,7 +120,12 @@ def model_of(runs: xr.Dataset) -> Any:
 
 
 def trainer_of(runs: xr.Dataset) -> str:
-    return runs[TRAINED_BY].item()
+    """The theorems are about the flow without weight decay, so only that is called "flow"."""
+    method, training = runs[TRAINED_BY].item(), json.loads(runs.attrs["training"])
+    decay = runs.coords.get("weight_decay", training.get("weight_decay", 0))
+    if isinstance(decay, dict):  # swept methods have one each
+        decay = decay.get(method, 0)
+    return "flow with weight decay" if method == "flow" and np.any(decay) else method
 
 
 def coefficient_steps(cell: xr.Dataset) -> Iterator[Array]:

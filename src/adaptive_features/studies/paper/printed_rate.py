@@ -61,7 +61,7 @@ def analyse(
             mark="dots",
         )
         # The prediction is for the built-in truth and weights, under the plain flow.
-        if {"truth", "weights"} & {*runs.attrs["own_methods"]} or not _is_plain_flow(runs):
+        if {"truth", "weights"} & {*runs.attrs["own_methods"]} or trainer_of(runs) != "flow":
             continue
         model = model.model_copy(update={} if model.cut_truth else {"J": None, "tail": "auto"})
         if model not in drawn:
@@ -74,11 +74,6 @@ def analyse(
         gaps.add(runs.n, mean(ratios), loss_label(runs), depth, mark="points")
         judge = _judge_rate if runs.loss.item() == "sequence" else _judge_empirical
         judge(findings, runs, model, ratios)
-
-
-def _is_plain_flow(runs: xr.Dataset) -> bool:
-    _, record = runs.attrs["stored"]
-    return trainer_of(runs) == "flow" and not record.training.get("weight_decay")
 
 
 @cache
