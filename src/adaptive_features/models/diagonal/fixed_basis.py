@@ -27,6 +27,10 @@ class Coordinates:
     # False where a variant's weight is 0. Such a coordinate observes nothing, so it never moves.
     is_present: Array | None = None
 
+    def where_present(self, values: Array) -> Array:
+        """The values, with 0 for each coordinate of weight 0 along their last axis."""
+        return values if self.is_present is None else values * self.is_present
+
 
 class FixedBasisFlow(Problem):
     def __init__(self, coordinates: Coordinates, objective: Objective) -> None:
@@ -91,9 +95,8 @@ class FixedBasisFlow(Problem):
         )
 
     def spectrum(self, states: Array) -> Spectrum:
-        space, weights = self.coordinates, self.weights(states)
-        if space.is_present is not None:
-            weights = weights * space.is_present
+        space = self.coordinates
+        weights = space.where_present(self.weights(states))
         return Spectrum(weights, space.truth**2, space.tail, space.counts)
 
     def feature_error(self, states: Array, eps2: float) -> FeatureError:

@@ -70,7 +70,7 @@ def _initial_fem(model: CosineModel, n: int) -> float:
     if not model.is_finite:
         return model.initial_optimum(n)[1]
     space = model.coordinates(model.truncation("sequence", n))
-    weights = space.weights if space.is_present is None else space.weights * space.is_present
+    weights = space.where_present(space.weights)
     return float(Spectrum(weights, space.truth**2).error(model.noise_level(n)).total)
 
 
@@ -109,9 +109,7 @@ class ExpectedError:
         self.initial = _initial_fem(model, n)
         if model.is_finite:
             space = model.coordinates(model.truncation("sequence", n))
-            present = np.full(
-                len(space.truth), True if space.is_present is None else space.is_present
-            )
+            present = space.where_present(space.weights) > 0
             sizes = np.abs(space.truth[present])
             whole = Terms(np.log(space.weights[present]), sizes, np.ones(len(sizes)))
             self.terms = dict.fromkeys((ROUGH, FINE), whole)

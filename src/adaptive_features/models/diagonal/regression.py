@@ -172,8 +172,7 @@ class CosineModel(BuiltIn):
         if streams.coupled and loss == "sequence":
             noise = self.coupled_noise(near.truth, n, streams)
             objective = Sequence(near.truth + noise_scale * noise)
-        if near.is_present is not None:
-            objective = Sequence(objective.z * near.is_present)
+        objective = Sequence(near.where_present(objective.z))
         if self.samples_tail(loss, n):
             return self._with_sampled_tail(near, objective.z, noise_scale, n, streams)
         return near, objective
@@ -200,7 +199,7 @@ class CosineModel(BuiltIn):
         if self._needs_design(near):
             design = self._design(streams.data("inputs"), n)
             y = design @ near.truth + self.label_noise(streams, n)
-            return DesignSamples(design if near.is_present is None else design * near.is_present, y)
+            return DesignSamples(near.where_present(design), y)
         if "truth" in self.own_methods():
             x = streams.data("inputs").random(n)
             return CosineSamples(
