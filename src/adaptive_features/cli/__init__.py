@@ -1,6 +1,7 @@
 """The `afp` command's arguments. It loads the numerical libraries only once it has read them."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -112,8 +113,10 @@ def _carry_out(options: argparse.Namespace) -> int | None:
             options.engine = Engine()
             stack.callback(options.engine.close)
             use_threads(1)  # so that jobs can be forked from this process
+        gc.set_threshold(50_000)  # importing makes little garbage, and collecting it is slow
         from adaptive_features.cli import commands
 
+        gc.freeze()
         return getattr(commands, options.action)(options)
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # its parts load on first use
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
-from scipy.interpolate import make_interp_spline
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.quantities import Quantity
@@ -79,7 +79,7 @@ def _among(centres: Array, values: Array) -> Array:
         return np.where(values == centres[0], 0.5, np.nan)
     if centres[0] > 0 and not is_evenly_spaced(centres):
         centres, values = np.log(centres), np.log(np.where(values > 0, values, np.nan))
-    return make_interp_spline(centres, np.arange(len(centres)) + 0.5, k=1)(values)
+    return scipy.interpolate.make_interp_spline(centres, np.arange(len(centres)) + 0.5, k=1)(values)
 
 
 def is_annotated(rows: pd.DataFrame) -> bool:

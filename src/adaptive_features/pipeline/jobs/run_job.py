@@ -84,6 +84,7 @@ class Stages:
         from adaptive_features.store.blocks import library_versions
 
         library_versions()
+        import_module("scipy.integrate")
         import_module("adaptive_features.pipeline.trajectories")
         ModelSource(model := self.plan.programs[job.owner].model).load()
         if self.kernels.are_compiled(model):

@@ -137,4 +137,4 @@ if __name__ == "__main__":
             signal.signal(signal.SIGTERM, lambda *_: os.kill(guardian, signal.SIGTERM))
         os._exit(os.waitstatus_to_exitcode(os.waitpid(guardian, 0)[1]))
     os.setsid()
-    sys.exit(_guard(sys.argv[1:], callers, group=0))
+    os._exit(_guard(sys.argv[1:], callers, group=0))

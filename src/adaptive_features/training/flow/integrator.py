@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.integrate import ode
+import scipy  # its parts load on first use. Each that is loaded slows every fork of a loop
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.problem import Solution
@@ -52,12 +52,12 @@ def integrate(
         return Solution(states)
     if max_evaluations is not None:
         velocity = _limited(velocity, max_evaluations)
-    solver: ode | Chebyshev
+    solver: scipy.integrate.ode | Chebyshev
     if matrix_free:
         solver = Chebyshev(velocity, start, rtol, atol)
     else:
         band = {"lband": 0, "uband": 0} if diagonal else {}
-        solver = ode(
+        solver = scipy.integrate.ode(
             lambda _, state: velocity(state),
             None if jacobian is None else lambda _, state: np.atleast_2d(jacobian(state)),
         )

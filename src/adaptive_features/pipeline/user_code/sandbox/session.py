@@ -251,7 +251,10 @@ def _own_temporary_folder() -> Iterator[None]:
         yield
     finally:
         os.environ["TMPDIR"] = tempfile.tempdir = str(TEMPORARY)
-        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            os.rmdir(folder)  # noqa: PTH106  # most are empty, and this is far quicker
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _end_unless_raised(error: type[BaseException] | None, *_: Any) -> None:
