@@ -5,9 +5,9 @@
 #
 #     snakemake --cores all [FILE ...] [--configfile FILE] [--config preset=quick out=DIR]
 
-from adaptive_features.pipeline.engine.rules import Wiring
+from adaptive_features.pipeline.engine.rules import Rules
 
-plan = Wiring(workflow, config, is_module=str(workflow.current_basedir) != str(workflow.basedir))
+plan = Rules(workflow, config, is_module=str(workflow.current_basedir) != str(workflow.basedir))
 
 
 rule all:

@@ -25,7 +25,7 @@ from adaptive_features.models.diagonal.objectives import CosineSamples
 from adaptive_features.models.directional.index import IndexModel
 from adaptive_features.pipeline.config.presets import preset_file
 from adaptive_features.pipeline.plan.plan import Plan
-from adaptive_features.simulation.plain_cell import built_cell
+from adaptive_features.simulation.cell import Cell
 from adaptive_features.training.stepping import has_levelled_off
 
 # The largest error of any run at any time, relative to the predictor's size. It is the accuracy
@@ -64,9 +64,9 @@ class Result(NamedTuple):
 
 def middle_cell(experiment, loss):
     """At the middle value of every dimension, or the upper of the two."""
-    at = {axis: values[len(values) // 2] for axis, values in experiment.shape.grid.items()}
-    (placed,) = (each for each in experiment.expansion.cells if each.at == at | {"loss": loss})
-    return replace(built_cell(placed.cell, experiment.request.source.load()), coupled=False)
+    at = {axis: values[len(values) // 2] for axis, values in experiment.outline.grid.items()}
+    (placed,) = (each for each in experiment.outline.cells if each.at == at | {"loss": loss})
+    return replace(Cell.of(placed, experiment.request.source.load()), coupled=False)
 
 
 def timed(function):

@@ -19,7 +19,7 @@ from tables import save, with_interval
 
 import adaptive_features as af
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.plain_cell import Times
 from adaptive_features.statistics import estimates
 from adaptive_features.training import load_trainer
 

@@ -20,8 +20,8 @@ from tables import save
 from adaptive_features.models.diagonal.regression import CosineModel
 from adaptive_features.pipeline.config.presets import preset_file
 from adaptive_features.pipeline.plan.plan import Plan
+from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.own_runs import simulate_block
-from adaptive_features.simulation.plain_cell import built_cell
 
 SAMPLE = 40
 LIMIT = 0.5  # standard errors; this much adds 12% to the total error
@@ -87,10 +87,10 @@ def main(file):
     plan, chosen = Plan(file), []
     for name, experiment in plan.experiments.items():
         request = experiment.request
-        for loss in () if request.is_control else experiment.shape.grid["loss"]:
-            cells = [each for each in experiment.expansion.cells if each.cell.loss == loss]
+        for loss in () if request.is_control else experiment.outline.grid["loss"]:
+            cells = [each for each in experiment.outline.cells if each.loss == loss]
             for each in cells[:1] + cells[1:][-1:]:
-                cell = built_cell(each.cell, request.source.load())
+                cell = Cell.of(each, request.source.load())
                 chosen.append((name, each.at, cell, request.settings.runs))
     print(
         f"{'experiment':22} {'cell':42} {'refined':10} {'':4} {'change':>8} {'std err':>8}  ratio"

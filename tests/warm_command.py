@@ -19,7 +19,7 @@ from adaptive_features.pipeline import workspace
 from adaptive_features.pipeline.engine import launch
 from adaptive_features.pipeline.jobs import run_job, services
 from adaptive_features.pipeline.keys.fingerprints import content_hash
-from adaptive_features.pipeline.manifest import FrozenPlan
+from adaptive_features.pipeline.manifest import Manifest
 from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.store.datasets import load_libraries
 from adaptive_features.studies.study import Study
@@ -41,19 +41,19 @@ SEARCH_PATH = subprocess.check_output(
 
 
 def run_in_order(engine, arguments, plan, due, log):
-    frozen, root, unmade = FrozenPlan.read(plan), plan.parents[3], set()
+    manifest, root, unmade = Manifest.read(plan), plan.parents[3], set()
     if "--forceall" in arguments:
         plan.with_name(workspace.FORCED).touch()
 
     def fails(job, stage, key, log):
         fresh = guardian.command(sys.executable, "-P", "-m", run_job.__name__, plan)
-        threads = frozen.schedule[key].threads if job else 1
-        command = [*(services.client(plan, frozen, key) or fresh), str(threads), stage, key]
+        threads = manifest.schedule[key].threads if job else 1
+        command = [*(services.client(plan, manifest, key) or fresh), str(threads), stage, key]
         (root / log).parent.mkdir(parents=True, exist_ok=True)
         with (root / log).open("w") as output:
             return subprocess.call(command, stdout=output, stderr=output)
 
-    for job in map(frozen.jobs.get, due):
+    for job in map(manifest.jobs.get, due):
         log = f"logs/{job.stage}/{job.name}.log"
         if not unmade.isdisjoint(job.inputs) or fails(job, job.stage, job.name, log):
             unmade.update(job.outputs)

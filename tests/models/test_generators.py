@@ -12,7 +12,7 @@ import pytest
 import adaptive_features as af
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.own_runs import simulate_block
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.plain_cell import Times
 
 AT_THE_TOP = np.random.default_rng(0)
 LEGACY = np.random  # what scripts draw from

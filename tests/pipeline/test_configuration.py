@@ -233,10 +233,7 @@ def test_a_models_code_includes_its_helper_packages_and_the_built_ins_it_uses(tm
     (tmp_path / "helpers").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    code = {
-        Path(file).name
-        for file in Plan(tmp_path / "config.yaml").experiments["a"].program.code.files
-    }
+    code = {Path(file).name for file in Plan(tmp_path / "config.yaml").experiments["a"].code.files}
     assert {
         "mine.py",
         "__init__.py",

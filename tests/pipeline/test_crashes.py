@@ -78,7 +78,7 @@ def test_a_failing_job_stops_nothing_else(project):
 
 def test_a_result_of_our_own_code_is_not_stored_if_that_changed_meanwhile(project, monkeypatch):
     project.configure({"a": experiment(n=50)})
-    code = Plan(project.folder / "config.yaml").experiments["a"].program.code
+    code = Plan(project.folder / "config.yaml").experiments["a"].code
     code.require_unchanged()
     file, planned = next(iter(code.files.items()))
     monkeypatch.setitem(code.files, file, planned._replace(content="other", state=[0, 0, 0]))

@@ -79,8 +79,7 @@ def test_the_key_holds_what_a_simulation_imports(tmp_path, model):
         "from adaptive_features.models import ModelSource\n"
         "from adaptive_features.simulation.cell import Cell\n"
         "from adaptive_features.store.blocks import block_of, describe\n"
-        "import adaptive_features.simulation.plain_cell\n"
-        "from adaptive_features.simulation.times import Times\n"
+        "from adaptive_features.simulation.plain_cell import Times\n"
         "time = Times(0.1, 0.1, 1)\n"
         "import os; os.environ['NUMBA_DISABLE_JIT'] = '1'\n"
         f"cell = Cell(ModelSource({model!r}).load()(), 'empirical', 20, time, 1e-3)\n"
@@ -88,7 +87,7 @@ def test_the_key_holds_what_a_simulation_imports(tmp_path, model):
         "from adaptive_features.simulation.recording import trained_run\n"
         "block_of(describe(cell, ''), range(1), gathered([trained_run(cell, 0)]))"
     )
-    keyed = Plan(tmp_path / "a.yaml").experiments["a"].program.code.files
+    keyed = Plan(tmp_path / "a.yaml").experiments["a"].code.files
     assert {str(with_imports([name])[name]) for name in imported} <= keyed.keys()
 
 
@@ -102,14 +101,14 @@ def test_the_keys_of_a_users_code_hold_what_seeds_it_and_what_builds_its_table(p
         return {Path(file).stem for file in code.files}
 
     seeding = {"importing", "generators", "streams"}
-    assert seeding | {"plain_cell", "measure"} <= names(plan.experiments["a"].program.code)
+    assert seeding | {"plain_cell", "measure"} <= names(plan.experiments["a"].code)
     assert seeding <= names(plan.numbers["mean"].own.code)
     assert {"number_table", "estimation", "labels"} <= names(plan.numbers["mean"].code)
 
 
 def test_a_built_in_models_key_holds_no_version_and_nothing_that_runs_users_code(tmp_path):
     (tmp_path / "a.yaml").write_text("experiments: {a: {model: fixed, n: 50}}")
-    code = Plan(tmp_path / "a.yaml").experiments["a"].program.code
+    code = Plan(tmp_path / "a.yaml").experiments["a"].code
     assert code.libraries == {}
     assert not [file for file in code.files if re.search("/(own|pipeline)/|loop", file)]
 

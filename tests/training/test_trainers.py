@@ -12,7 +12,7 @@ from two_layer import TwoLayer
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
 from adaptive_features.simulation.cell import Cell
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.plain_cell import Times
 from adaptive_features.training import load_trainer
 
 SMALL = {"J": 6, "cut_truth": True}

@@ -1,6 +1,7 @@
 """The command `afp run`."""
 
 import argparse
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -9,12 +10,10 @@ from adaptive_features.cli.opening import open_plan
 from adaptive_features.core.errors import UserError
 from adaptive_features.pipeline import workspace
 from adaptive_features.pipeline.engine import launch
-from adaptive_features.pipeline.plan.plan import Plan
+from adaptive_features.pipeline.engine.driver import Driver
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.report import inventory
-from adaptive_features.pipeline.report.publish import is_published
-from adaptive_features.pipeline.slurm import detaching, orphans, partitions
-from adaptive_features.store.files import Store, read_json, write_json
+from adaptive_features.pipeline.slurm import detaching, partitions
 
 
 def run(options: argparse.Namespace) -> None:
@@ -27,55 +26,24 @@ def run(options: argparse.Namespace) -> None:
         detaching.leave_surrounding_job()
         partitions.require_slurm()
     plan, store = open_plan(options)
-    # Before the folder exists or is locked, so that a refused plan leaves nothing behind.
-    work = _work(plan, store, options)
+    capacity = launch.capacity(options.cores, on_slurm=options.slurm, arguments=options.snakemake)
+    driver = Driver(plan, store.root, options.figures, capacity, is_forced=options.force)
     if options.dry_run:
-        print(*inventory.summary(work), sep="\n")
+        print(*inventory.summary(driver.work), sep="\n")
         return
     if not (options.slurm or options.snakemake):
-        launch.require_gpus(work)
-    lines = _summary(work)
+        launch.require_gpus(driver.work)
     if options.detach:
-        print(*lines, *_detach(work, options), sep="\n")
+        print(*_summary(driver.work), *_detach(driver.work, options), sep="\n")
         return
-    # `kill` and a closed terminal act as Ctrl-C does, unless the shell has them ignored.
-    for each in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(each) == signal.SIG_DFL:
-            signal.signal(each, signal.default_int_handler)
-    with workspace.lock(store.root):
-        plans, is_needed = store.root / workspace.PLANS, work.wants
-        # Further arguments for Snakemake may make this a dry run. The Snakefile then decides
-        # whether to wait for earlier jobs.
-        if not options.snakemake and orphans.settle(plans, is_needed):
-            work = _work(plan, Store(store.root), options)
-            lines = _summary(work)
-        if not orphans.with_jobs(plans):
-            workspace.clear_leftovers(store.root)
-        try:
-            worked = _bring_up_to_date(work, options, lines)
-        finally:
-            plan.keep()
-            for line in inventory.set_aside(work):
-                print(line, file=sys.stderr)
-    for line in inventory.warnings(work):
-        print(line, file=sys.stderr)
-    if worked and (broken := inventory.broken_cells(work)):
-        raise UserError("\n".join([*broken, "The same command tries them again."]))
-    if worked or not options.snakemake:
+    _bring_up_to_date(driver, options)
+    if driver.has_run_a_job or not options.snakemake:
         if plan.configuration.about:
             print(plan.configuration.about)
-        print("Done." if worked else "Nothing to do: every result is up to date.")
+        print("Done." if driver.has_run_a_job else "Nothing to do: every result is up to date.")
         print(f"Figures: {options.out / 'figures'}\nReport:  {options.out / 'report.html'}")
         if plan.numbers:
             print(f"Numbers: {options.out / 'numbers.csv'}, and numbers.tex")
-
-
-def _work(plan: Plan, store: Store, options: argparse.Namespace) -> Work:
-    capacity = launch.capacity(options.cores, on_slurm=options.slurm, arguments=options.snakemake)
-    under_way = orphans.under_way(store.root / workspace.PLANS)
-    return Work(
-        plan, store, options.figures, capacity, is_forced=options.force, under_way=under_way
-    )
 
 
 def _summary(work: Work) -> list[str]:
@@ -99,13 +67,29 @@ def _detach(work: Work, options: argparse.Namespace) -> list[str]:
     )
 
 
-def _bring_up_to_date(work: Work, options: argparse.Namespace, summary: list[str]) -> bool:
-    """False if there was nothing to do, which Snakemake would take seconds to find."""
-    if summary or options.snakemake or not is_published(work.store, work.publication):
-        print(*summary, sep="\n", file=sys.stderr if options.snakemake else sys.stdout, flush=True)
-        settings = {"cores": options.cores, "on_slurm": options.slurm}
-        return launch.execute(work, options.engine, arguments=options.snakemake, **settings)
-    work.store.remember_checks()
-    if read_json(work.store.root / workspace.LAST_RUN) != work.as_last_run():
-        write_json(work.store.root / workspace.LAST_RUN, work.as_last_run())
-    return False
+def _bring_up_to_date(driver: Driver, options: argparse.Namespace) -> None:
+    # `kill` and a closed terminal act as Ctrl-C does, unless the shell has them ignored.
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(each) == signal.SIG_DFL:
+            signal.signal(each, signal.default_int_handler)
+    # Further arguments may make this a dry run. The Snakefile then decides whether to wait.
+    with driver.take_folder(waits=not (arguments := options.snakemake)):
+        if not arguments and driver.is_up_to_date():
+            driver.skip_snakemake()
+            return
+        stream = sys.stderr if arguments else sys.stdout
+        print(*_summary(driver.work), sep="\n", file=stream, flush=True)
+        has_succeeded = launch.execute(
+            driver, options.engine, cores=options.cores, arguments=arguments
+        )
+    if not has_succeeded:
+        problems = driver.errors + ["The disk is full."] * (
+            shutil.disk_usage(driver.root).free < 10e6
+        )
+        log = f"Snakemake's log: {driver.root / launch.LOG}"
+        where = "See Snakemake's output above." if arguments else log
+        # A loop that always raises comes first: it may be why a figure lacks its numbers.
+        lines = [*driver.broken_cells, *(problems or ["the run did not finish"])]
+        raise UserError("\n".join([*lines, f"Finished results are kept. {where}"]))
+    if driver.broken_cells:
+        raise UserError("\n".join([*driver.broken_cells, "The same command tries them again."]))

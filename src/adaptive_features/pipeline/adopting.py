@@ -14,8 +14,9 @@ import numpy as np
 import xarray as xr
 
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.pipeline.engine.write_manifest import freeze
+from adaptive_features.pipeline.engine.write_manifest import write_manifest
 from adaptive_features.pipeline.jobs import run_job
+from adaptive_features.pipeline.keys.implicit_inputs import data_of
 from adaptive_features.pipeline.keys.missed import Missed
 from adaptive_features.pipeline.plan.cutting import Files
 from adaptive_features.pipeline.plan.planned_experiment import PlannedCell, PlannedExperiment
@@ -79,12 +80,12 @@ class Adoption:
         """Returns what to tell the user, if there were stored runs."""
         if not (stored := self._stored()):
             return ""
-        program, seals = self.experiment.program, [self.store.seal(each.path) for each in stored]
-        for each, seal in zip(stored, seals, strict=True) if program.project else ():
-            assert program.project
-            data = program.data_of(each.cell.named)
+        code, seals = self.experiment.code, [self.store.seal(each.path) for each in stored]
+        for each, seal in zip(stored, seals, strict=True) if code.project else ():
+            assert code.project
+            data = data_of(code, each.cell.named)
             looked_for = replace(Missed(**seal.get("missed", {})), modules={})
-            if seal.get("data", data) != data or looked_for.appeared(program.project):
+            if seal.get("data", data) != data or looked_for.appeared(code.project):
                 raise Disagreement(
                     "a source, or a file or variable that the code names, has changed"
                 )
@@ -95,7 +96,7 @@ class Adoption:
         said = (
             f"adopted {count} runs of the code {versions}, after {len(repeated)} came out the same."
         )
-        if program.project and not all("data" in seal for seal in seals):
+        if code.project and not all("data" in seal for seal in seals):
             said += "\n  They are from an earlier release, whose seals do not tell code from data. "
             said += "If a file that the model reads has changed too, use `afp run --force`."
         return said
@@ -104,10 +105,10 @@ class Adoption:
         """All of one version of the code, since the repeated runs vouch for only one."""
         by_version, files = defaultdict[str, list[Stored]](list), Files(self.store)
         for cell in self.experiment.cells:
-            gaps = list(files.gaps(cell.file.path, sys.maxsize))
+            gaps = list(files.gaps(cell.path, sys.maxsize))
             if gaps[0].start >= self.experiment.settings.runs:
                 continue
-            for path, header in self._headers_beside(cell.cell):
+            for path, header in self._headers_beside(cell.plain):
                 if self._is_of(cell, header):
                     version, held = header["code_fingerprint"], seeds_of(path)
                     lacking = (
@@ -123,15 +124,15 @@ class Adoption:
         latest: list[Stored] = max(filter(None, by_version.values()), key=rank, default=[])
         # One code may have run on several versions of a file that it names.
         for each in sorted(latest, key=lambda each: -(self.store.edition(each.path) or 0)):
-            if taken.isdisjoint(runs := {(each.cell.file.path, seed) for seed in each.seeds}):
+            if taken.isdisjoint(runs := {(each.cell.path, seed) for seed in each.seeds}):
                 found.append(each)
                 taken |= runs
-        order = {cell.file.path: place for place, cell in enumerate(self.experiment.cells)}
-        return sorted(found, key=lambda each: (order[each.cell.file.path], each.seeds.start))
+        order = {cell.path: place for place, cell in enumerate(self.experiment.cells)}
+        return sorted(found, key=lambda each: (order[each.cell.path], each.seeds.start))
 
     def _headers_beside(self, cell: PlainCell) -> list[tuple[str, dict[str, Any]]]:
         """The files of this loss and n that the configuration has no use for."""
-        models = {self.experiment.program.model, *([self.last_run.model] if self.last_run else [])}
+        models = {self.experiment.outline.model, *([self.last_run.model] if self.last_run else [])}
         if (place := f"{cell.loss}/n{cell.n}") not in self.headers:
             self.headers[place], root = [], self.store.root
             for file in (
@@ -149,7 +150,7 @@ class Adoption:
         return self.headers[place]
 
     def _is_of(self, planned: PlannedCell, header: dict[str, Any]) -> bool:
-        cell, record = planned.cell, self.experiment.record
+        cell, record = planned.plain, self.experiment.record
         training = dict(cell.training)
         times = load_trainer(training.pop("method"))(**training).reachable(
             np.array(cell.time.asked)
@@ -200,11 +201,13 @@ class Adoption:
         (self.store.root / KERNELS).mkdir(parents=True, exist_ok=True)
         (scratch / KERNELS).parent.mkdir(parents=True)
         (scratch / KERNELS).symlink_to(self.store.root / KERNELS)
-        paths = [with_seeds(each.cell.file.path, range(seed, seed + 1)) for each, seed in sample]
+        paths = [with_seeds(each.cell.path, range(seed, seed + 1)) for each, seed in sample]
         try:
-            plan = freeze(self.work.only(paths, store := Store(scratch)))
+            plan = write_manifest(self.work.only(paths, store := Store(scratch)))
             for path, (each, seed) in zip(paths, sample, strict=True):
-                where = "".join(f"{k}={v}, " for k, v in each.cell.file.at.items()) + f"seed {seed}"
+                where = (
+                    "".join(f"{k}={v}, " for k, v in each.cell.plain.at.items()) + f"seed {seed}"
+                )
                 threads = str(
                     self.experiment.settings.resources.threads
                     or self.work.plan.configuration.execution.threads
@@ -227,33 +230,27 @@ class Adoption:
         return xr.load_dataset(self.store.verified(path), engine="netcdf4").drop_encoding()
 
     def _file_anew(self, stored: Stored, repeated: list[tuple[xr.Dataset, Missed]]) -> None:
-        cell, program, seal = (
-            stored.cell.cell,
-            self.experiment.program,
-            self.store.seal(stored.path),
-        )
-        block, path = (
-            only_seeds(self._load(stored.path), stored.seeds),
-            with_seeds(stored.cell.file.path, stored.seeds),
-        )
+        cell, code, seal = stored.cell.plain, self.experiment.code, self.store.seal(stored.path)
+        block = only_seeds(self._load(stored.path), stored.seeds)
+        path = with_seeds(stored.cell.path, stored.seeds)
         for name, values in (each for new, _ in repeated for each in new.items()):
             if name not in block and values.dtype.kind == "f" and set(values.dims) <= {*block.dims}:
                 shape = [block.sizes[axis] for axis in values.dims]
                 block[name] = values.dims, np.full(shape, np.nan), values.attrs
         block.attrs = upgraded_attributes(block.attrs) | {
-            "model": program.model,
+            "model": self.experiment.outline.model,
             "parameters": json.dumps(cell.parameters),
-            "code_fingerprint": program.code.fingerprint,
+            "code_fingerprint": code.fingerprint,
             "adopted_from": stored.version,
         }
-        if program.ancestor != "loop":
+        if self.experiment.outline.ancestor != "loop":
             block.attrs["training"] = json.dumps(cell.training)
         notes: dict[str, Any] = {"experiment": self.experiment.name}
-        if program.project:
+        if code.project:
             missed = replace(Missed(**seal.get("missed", {})), modules={})
             for _, of_repeated in repeated:
                 missed |= of_repeated
-            notes |= {"data": program.data_of(stored.cell.named), "missed": vars(missed)}
+            notes |= {"data": data_of(code, stored.cell.named), "missed": vars(missed)}
             notes |= {"code": seal["code"]} if "code" in seal else {}
         earlier, outcomes = outcomes_in(self.store, stored.path), {}
         for seed in stored.seeds:

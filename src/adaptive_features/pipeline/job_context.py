@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from adaptive_features.pipeline.keys import stored_code
 from adaptive_features.pipeline.keys.fingerprints import Code, require_unchanged
-from adaptive_features.pipeline.keys.implicit_inputs import Named, Project
+from adaptive_features.pipeline.keys.implicit_inputs import Named
 from adaptive_features.pipeline.keys.missed import Missed
-from adaptive_features.pipeline.manifest import FrozenPlan, Job, Scheduling
+from adaptive_features.pipeline.manifest import Job, Manifest, Scheduling, SimulateJob
 from adaptive_features.pipeline.user_code import checkpoints
 from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder, Tree
 from adaptive_features.pipeline.user_code.sandbox.hooks import unguarded
@@ -29,7 +29,7 @@ class Killed(Exception):
 class Attempt:
     store: Store
     job: Job
-    frozen: FrozenPlan
+    manifest: Manifest
     plan_folder: Path
     has_gpu: bool = False
 
@@ -38,8 +38,13 @@ class Attempt:
         return self.plan_folder.name
 
     @property
+    def code(self) -> Code:
+        job = self.job
+        return self.manifest.codes[job.owner] if isinstance(job, SimulateJob) else job.code
+
+    @property
     def scheduling(self) -> Scheduling:
-        return self.frozen.schedule[self.job.name]
+        return self.manifest.schedule[self.job.name]
 
     @property
     def is_forced(self) -> bool:
@@ -60,9 +65,11 @@ class Attempt:
                 self.job.outputs[0], plan=self.plan, error=reason, experiment=self.job.owner
             )
 
-    def tree(self, project: Project, named: Named) -> Tree:
-        code = stored_code.read(self.store, project, self.frozen.stored_code[digest(project)])
-        return Tree(project, named, code)
+    def tree(self, code: Code, named: Named | None) -> Tree:
+        project = code.project
+        assert project and named
+        texts = stored_code.read(self.store, project, self.manifest.stored_code[digest(project)])
+        return Tree(project, named, texts)
 
     def session(self, tree: Tree, seed: int, refuse: Callable[[str], None]) -> "Session":
         """Call in a process that ends with the user's code."""
@@ -78,7 +85,6 @@ class Attempt:
 
         Unless the run `goes_on`, the folder starts empty and its earlier files are set aside.
         """
-
         name = run_folder(self.job.outputs[0], part)
         with unguarded():
             if not goes_on and (self.store.root / name).exists():
@@ -88,11 +94,10 @@ class Attempt:
         return session.working_in(self.store.root / name)
 
     def require_unchanged(self, code: Code, named: Named) -> None:
-
         with unguarded():
             code.require_unchanged()
             require_unchanged(named.copied | named.in_place)
 
     def notes_of(self, tree: Tree, missed: Missed) -> dict[str, Any]:
         """What a result's seal records about the user's code that made it."""
-        return {"code": self.frozen.stored_code[digest(tree.project)], "missed": asdict(missed)}
+        return {"code": self.manifest.stored_code[digest(tree.project)], "missed": asdict(missed)}

@@ -14,28 +14,13 @@ from pydantic import Field, TypeAdapter
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures.layout import Layout
 from adaptive_features.pipeline.keys.fingerprints import Code
-from adaptive_features.pipeline.keys.implicit_inputs import Named, Project
+from adaptive_features.pipeline.keys.implicit_inputs import Named
 from adaptive_features.simulation.plain_cell import PlainCell
 from adaptive_features.store.files import digest, key_of, seeds_of
 from adaptive_features.store.index import Record
 
 OUR_SERVER = "ours"  # runs the jobs that have none of a user's code
 NUMBER = "number"  # the kind of an analysis that gives a configured number, and no figure
-
-
-@dataclass(frozen=True)
-class Program:
-    """The code that an experiment's jobs run."""
-
-    model: str
-    ancestor: str  # the built-in model that it derives from, or "loop" or "feature_map"
-    file: str | None  # of a user's model
-    code: Code
-    project: Project | None
-
-    def data_of(self, named: Named | None) -> str:
-        """The part of a cell's key that is neither code nor settings."""
-        return digest([self.code.data, named and named.data])
 
 
 class OwnFunction(NamedTuple):
@@ -50,7 +35,6 @@ class OwnCode:
     functions: dict[str, OwnFunction]
     code: Code
     seed: int
-    project: Project
     named: Named
 
     @property
@@ -87,6 +71,9 @@ class _Job:
 @dataclass(kw_only=True)
 class SimulateJob(_Job):
     stage: Literal["simulate"] = "simulate"
+    model: str
+    ancestor: str  # the built-in model that it derives from, or "loop" or "feature_map"
+    file: str | None  # of a user's model
     cell: PlainCell
     runs: int  # that are wanted of the cell. A stored file may hold later seeds too
     is_timed: bool = True  # whether `seconds` can be relied on
@@ -178,10 +165,10 @@ class Publication:
 
 
 @dataclass(frozen=True)
-class FrozenPlan:
+class Manifest:
     jobs: dict[str, Job]  # by name
     schedule: dict[str, Scheduling]
-    programs: dict[str, Program]  # by experiment
+    codes: dict[str, Code]  # that simulates each experiment
     to_compile: list[str]  # the built-in models that have kernels and due jobs
     copies: dict[str, str]
     outdated: dict[str, int | None]
@@ -193,13 +180,13 @@ class FrozenPlan:
 
     @staticmethod
     @cache
-    def read(file: Path) -> "FrozenPlan":
-        return TypeAdapter(FrozenPlan).validate_python(json.loads(file.read_bytes()))
+    def read(file: Path) -> "Manifest":
+        return TypeAdapter(Manifest).validate_python(json.loads(file.read_bytes()))
 
     def own_files(self, job: Job) -> list[str]:
         """The user's files that this job runs."""
         if isinstance(job, SimulateJob):
-            return [file] if (file := self.programs[job.owner].file) else []
+            return [job.file] if job.file else []
         return job.own.files if job.own else []
 
     def server_of(self, name: str) -> str | None:
@@ -210,7 +197,10 @@ class FrozenPlan:
         """
         if name not in self.jobs or not self.own_files(job := self.jobs[name]):
             return OUR_SERVER
-        if job.stage != "simulate" or self.schedule[name].gpus or self.schedule[name].threads > 1:
+        if (
+            not isinstance(job, SimulateJob)
+            or self.schedule[name].gpus
+            or self.schedule[name].threads > 1
+        ):
             return None
-        program = self.programs[job.owner]
-        return digest([program.file, program.model, program.code.fingerprint])
+        return digest([job.file, job.model, self.codes[job.owner].fingerprint])

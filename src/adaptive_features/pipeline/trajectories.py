@@ -7,8 +7,8 @@ from typing import Any
 from adaptive_features.core.records import Numbers, gathered
 from adaptive_features.models import ModelSource
 from adaptive_features.pipeline.job_context import Attempt
-from adaptive_features.pipeline.manifest import Program, SimulateJob
-from adaptive_features.simulation.plain_cell import built_cell
+from adaptive_features.pipeline.manifest import SimulateJob
+from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.recording import trained_run
 from adaptive_features.store.blocks import (
     Description,
@@ -49,13 +49,13 @@ class Trajectory:
         write_trajectory(self.store, self.name, block, by_seed, experiment=self.owner, **notes)
 
 
-def make_trajectory(attempt: Attempt, job: SimulateJob, program: Program) -> None:
-    program.code.require_unchanged()
-    cell = built_cell(job.cell, ModelSource(program.model).load())
+def make_trajectory(attempt: Attempt, job: SimulateJob) -> None:
+    attempt.code.require_unchanged()
+    cell = Cell.of(job.cell, ModelSource(job.model).load())
     trajectory, runs = Trajectory(attempt, job), []
     for seed in trajectory.due:
         began = time.perf_counter()
         record = trained_run(cell, seed)
         runs.append((record, Outcome(seconds=time.perf_counter() - began)))
-    program.code.require_unchanged()
-    trajectory.write(describe(cell, program.model, program.code.fingerprint), runs)
+    attempt.code.require_unchanged()
+    trajectory.write(describe(cell, job.model, attempt.code.fingerprint), runs)

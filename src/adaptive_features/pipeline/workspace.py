@@ -16,7 +16,7 @@ from adaptive_features.store.files import TEMPORARY, Store, digest
 from adaptive_features.store.index import read_index
 
 PLANS, STAMPS, KERNELS = ".afp/plans", ".afp/stamps", ".afp/kernels"
-OWN_PLANNINGS, HOSTS, LOCKS = ".afp/models", ".afp/hosts", ".afp/locks"
+INSPECTIONS, HOSTS, LOCKS = ".afp/models", ".afp/hosts", ".afp/locks"
 REPORTS = ("report.html", "claims.csv", "claims.md", "index.json")
 LAST_RUN = "cache/last-run.json"  # lists the paths that the last run made or was making
 FORCED = "forced"  # a file beside a plan, if Snakemake was told to redo jobs
@@ -110,5 +110,5 @@ def clear_leftovers(root: Path) -> None:
 
 
 def plan_variable(out: str) -> str:
-    """Names the frozen plan of a results folder. SLURM's jobs inherit it."""
+    """Names the manifest of a results folder. SLURM's jobs inherit it."""
     return f"AFP_PLAN_{digest(out)}"

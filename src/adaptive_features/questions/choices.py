@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.questions.selection import at_last_time, place_of, variable
+from adaptive_features.questions.selection import final, place_of, variable
 
 
 class Choices:
@@ -71,7 +71,7 @@ def best(runs: xr.Dataset, name: str, *, over: str, highest: bool = False) -> xr
     >>> best(runs, "fem", over="n").n.item()
     1000
     """
-    finals = at_last_time(runs, variable(runs, name))
+    finals = final(variable(runs, name))
     swept = [str(axis) for axis in runs.status.dims if axis != "seed"]
     if over not in swept:
         raise UserError(unknown("dimension", over, swept or ["none: sweep one first"]))

@@ -1,6 +1,5 @@
 """Energy distances between two sets of runs: of their predictors in L2, or of their FEM."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,12 +9,17 @@ import xarray as xr
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.models import built_in_modules
-from adaptive_features.models.own.stand_in import stand_in
-from adaptive_features.questions.selection import require_finite, variable, without_single_values
+from adaptive_features.questions.selection import (
+    require_finite,
+    stored_model,
+    variable,
+    without_single_values,
+)
 from adaptive_features.statistics.distances import Distances, OfFunctions, OfNumbers
 from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath, Resampled, energy_path
 
 InnerProducts = Callable[[Array], Array]
+_OF_COORDINATES = ("d", "p", "degree")  # the parameters on which inner products depend
 _ATTRIBUTES = ("ancestor", "root_seed", "replicate", "random_truth", "euclidean")
 
 
@@ -183,14 +187,7 @@ def _geometry(runs: xr.Dataset, other: xr.Dataset) -> InnerProducts:
         raise UserError(f"the predictors of {' and '.join(sorted(models))} have other coordinates")
     if (ancestor := models.pop()) not in built_in_modules():
         raise UserError(f"`compare` cannot look up the distances between predictors of {ancestor}")
-    first, second = (
-        stand_in(
-            ancestor,
-            json.loads(each.attrs["parameters"])
-            | {key: each[key].item() for key in ("d", "p", "degree") if key in each.coords},
-        )
-        for each in (runs, other)
-    )
-    if any(getattr(first, key, 0) != getattr(second, key, 0) for key in ("d", "p", "degree")):
+    first, second = (stored_model(each, _OF_COORDINATES) for each in (runs, other))
+    if any(getattr(first, key, 0) != getattr(second, key, 0) for key in _OF_COORDINATES):
         raise UserError("the predictors have different coordinates: give both one d, p and degree")
     return first.inner_products

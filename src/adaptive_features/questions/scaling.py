@@ -8,7 +8,7 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.questions.selection import at_last_time, place_of, require_finite, variable
+from adaptive_features.questions.selection import final, place_of, require_finite, variable
 from adaptive_features.statistics import estimates
 
 # `estimate` resamples a slope itself, and would spend most of its time on the slope's own interval.
@@ -55,7 +55,7 @@ def slope(
     if along not in y.dims:
         raise UserError(f"{name} does not change along {against}")
     if along != "step":
-        x, y = at_last_time(runs, x), at_last_time(runs, y)
+        x, y = final(x), final(y)
     if along in runs.indexes and not runs.get_index(along).is_unique:
         raise UserError(f"a value of {along} occurs twice")
     others = [axis for axis in y.dims if axis not in (along, "seed")]
@@ -149,9 +149,7 @@ def _one_slope(
         return np.nan, np.nan, np.nan
 
     def fitted(x: Array, y: Array) -> Array:
-        log_x, log_y = np.log(summary(x, axis=-1)), np.log(summary(y, axis=-1))
-        centred = log_x - log_x.mean(axis=-1, keepdims=True)
-        return np.vecdot(centred, log_y) / np.vecdot(centred, centred)
+        return estimates.log_slope(summary(x, axis=-1), summary(y, axis=-1))
 
     if SKIPS_INTERVAL.get():
         return float(fitted(x, y)), np.nan, np.nan

@@ -1,13 +1,17 @@
 """Take checked numbers out of a user's dataset of runs."""
 
-from collections.abc import Mapping
-from typing import Any
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError, unknown
+from adaptive_features.models.own.stand_in import stand_in
+
+Values = TypeVar("Values", xr.Dataset, xr.DataArray)
 
 
 def require_runs(runs: xr.Dataset) -> None:
@@ -29,13 +33,15 @@ def without_single_values(runs: xr.Dataset, *kept: str) -> xr.Dataset:
     return runs.squeeze([axis for axis in swept if runs.sizes[axis] == 1])
 
 
-def at_last_time(runs: xr.Dataset, values: xr.DataArray) -> xr.DataArray:
-    """The values at the last recorded time, which may differ from setting to setting."""
+def final(values: Values) -> Values:
+    """At the last recorded time, which may differ from setting to setting."""
     if "step" not in values.dims:
         return values
-    return values.isel(
-        step=runs.time.variable.fillna(-1).argmax("step") if "time" in runs.coords else -1
-    )
+    if "time" not in values.coords:
+        return values.isel(step=-1)
+    last = values.time.variable.fillna(-1).argmax("step")
+    is_shared = (last == values.sizes["step"] - 1).all()
+    return values.isel(step=-1 if is_shared else last)
 
 
 def place_of(runs: xr.Dataset, place: Mapping[Any, int] | xr.Variable) -> str:
@@ -74,8 +80,14 @@ def final_values(runs: xr.Dataset, name: str, along: str) -> xr.DataArray:
             f"{failed} runs failed or are absent at {', '.join(where)}, so the mean {name} is "
             "unknown"
         )
-    values = runs[name]
-    if "step" in values.dims:
-        values = values.isel(step=runs.time.argmax("step") if "time" in runs.coords else -1)
+    values = final(runs[name])
     require_finite(name, values.values)
     return values.transpose(along, "seed").astype(float)
+
+
+def stored_model(runs: xr.Dataset, swept: Iterable[str]) -> Any:
+    """A stand-in for the runs' model, with the first value of each of these `swept` parameters."""
+    parameters = json.loads(runs.attrs["parameters"])
+    for name in (name for name in swept if name in runs.coords):
+        parameters[name] = runs.variables[name].values.ravel()[:1].tolist()[0]
+    return stand_in(runs.attrs["ancestor"], parameters)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from adaptive_features.core.model import Model
 from adaptive_features.core.problem import Run
 from adaptive_features.core.streams import Streams
 from adaptive_features.core.trainer import Trainer
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.plain_cell import PlainCell, Times
+from adaptive_features.training import load_trainer, training_of
 from adaptive_features.training.flow import GradientFlow
 
 
@@ -30,9 +32,24 @@ class Cell:
     save: tuple[str, ...] = ()
     coupled: bool = False
     trainer: Trainer = field(default_factory=GradientFlow)
+    # Its place in a grid: the value of each dimension, and of each number that is given as a ratio.
+    at: dict[str, Any] = field(default_factory=dict, compare=False)
+    following: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", self.model.until(self.flow_time))
+
+    @classmethod
+    def of(cls, plain: PlainCell, model: type[Model]) -> "Cell":
+        settings, training = dict(vars(plain)), dict(plain.training)
+        del settings["parameters"], settings["training"]
+        trainer = load_trainer(training.pop("method"))(**training)
+        return cls(model=model(**plain.parameters), trainer=trainer, **settings)
+
+    def plain(self) -> PlainCell:
+        settings = {k: v for k, v in vars(self).items() if k not in ("model", "trainer")}
+        parameters = self.model.model_dump(mode="json")
+        return PlainCell(parameters=parameters, training=training_of(self.trainer), **settings)
 
     @property
     def flow_time(self) -> float:

@@ -14,7 +14,7 @@ from adaptive_features.models.own.generators import seeded
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.loops.progress import Paused, Progress, pickled
 from adaptive_features.simulation.own_runs import simulate_block
-from adaptive_features.simulation.times import TIMELESS, Times
+from adaptive_features.simulation.plain_cell import TIMELESS, Times
 
 _STEP = 1e-5  # of the finite differences
 _TIGHT = 1e-10

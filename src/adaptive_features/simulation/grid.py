@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import numpy as np
 
@@ -14,19 +14,13 @@ from adaptive_features.core.quantities import RESERVED
 from adaptive_features.core.settings import is_whole_number, takes_mapping
 from adaptive_features.core.validation import validate
 from adaptive_features.simulation.cell import Cell
+from adaptive_features.simulation.plain_cell import TIMELESS
 from adaptive_features.simulation.ratios import Ratio, is_ratio
 from adaptive_features.simulation.sweep import Sizes, Sweep, complete_times
-from adaptive_features.simulation.times import TIMELESS
 from adaptive_features.training import TrainerSweep, dimension
 
 Place = dict[str, Any]  # a value of each dimension
 _OPTIONS_OF_SEL = {"method", "tolerance", "drop", "indexers"}
-
-
-class GridCell(NamedTuple):
-    at: Place
-    following: dict[str, Any]  # the value here of each number that is given as a ratio
-    cell: Cell
 
 
 class Grid:
@@ -70,7 +64,7 @@ class Grid:
         return math.prod(map(len, self.axes.values()))
 
     @cached_property
-    def cells(self) -> list[GridCell]:
+    def cells(self) -> list[Cell]:
         """The cells, with all those of one point of the parameters together, so that they share a
         model.
         """
@@ -80,7 +74,7 @@ class Grid:
         places = itertools.product(*(self.axes[axis] for axis in order))
         return [self._cell(dict(zip(order, values, strict=True))) for values in places]
 
-    def _cell(self, at: Place) -> GridCell:
+    def _cell(self, at: Place) -> Cell:
         sweep, (model, n) = self.sweep, self._model_and_n(at)
         numbers = _values(self.of_training, at, model, n)
         trainer = self.training.trainer(at, numbers)
@@ -92,7 +86,7 @@ class Grid:
         times, loss = TIMELESS, at.get("loss", NO_LOSS)
         if asked != {} or model.has_time():
             times = complete_times(asked, trainer.default_time(model, n), list(self.where))
-        cell = Cell(
+        return Cell(
             model,
             loss,
             n,
@@ -104,8 +98,9 @@ class Grid:
             # The empirical run is the same with a partner or without, so it has one file.
             sweep.coupled and not (loss == "empirical" and model.can_couple),
             trainer,
+            {axis: at[axis] for axis in self.axes},
+            following,
         )
-        return GridCell({axis: at[axis] for axis in self.axes}, following, cell)
 
     def _key(self, *keys: str) -> str:
         return ".".join([*self.where, *keys])

@@ -1,13 +1,31 @@
-"""A cell as plain data, which a plan can hash and store without the model's class."""
+"""A cell as plain data, which a plan can hash and store without the model's class.
+
+A job reads its plan before it sets NumPy's threads, so this file does not load NumPy.
+"""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from adaptive_features.simulation.times import Times
 
-if TYPE_CHECKING:  # these load NumPy, which must wait until a job has set its threads
-    from adaptive_features.core.model import Model
-    from adaptive_features.simulation.cell import Cell
+class Times(NamedTuple):
+    """Log-spaced from `start` to `stop`, unless they are `listed`."""
+
+    start: float
+    stop: float
+    points: int
+    listed: tuple[float, ...] = ()
+
+    @property
+    def asked(self) -> list[float]:
+        """With t = 0. A trainer may record at the nearest times that it reaches."""
+        import numpy as np
+
+        if self.listed or self.points <= 1:
+            return [0.0, *(self.listed or [self.stop] * self.points)]
+        return [0.0, *np.geomspace(self.start, self.stop, self.points)]
+
+
+TIMELESS = Times(0, 0, 0)  # only t = 0 is recorded
 
 
 @dataclass(frozen=True)
@@ -24,21 +42,10 @@ class PlainCell:
     save: tuple[str, ...]
     coupled: bool
     training: dict[str, Any]
+    at: dict[str, Any]
+    following: dict[str, Any]
 
-
-def plain_cell(cell: "Cell") -> PlainCell:
-    from adaptive_features.training import training_of
-
-    settings = {key: value for key, value in vars(cell).items() if key not in ("model", "trainer")}
-    parameters = cell.model.model_dump(mode="json")
-    return PlainCell(parameters=parameters, training=training_of(cell.trainer), **settings)
-
-
-def built_cell(plain: PlainCell, model: type["Model"]) -> "Cell":
-    from adaptive_features.simulation.cell import Cell
-    from adaptive_features.training import load_trainer
-
-    settings, training = dict(vars(plain)), dict(plain.training)
-    del settings["parameters"], settings["training"]
-    trainer = load_trainer(training.pop("method"))(**training)
-    return Cell(model=model(**plain.parameters), trainer=trainer, **settings)
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All but its place, so that two experiments share the cells that they have in common."""
+        return {key: value for key, value in vars(self).items() if key not in ("at", "following")}

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.settings import Settings
 from adaptive_features.core.validation import validate
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.plain_cell import Times
 
 MAX_TIMES = 100_000
 Item = TypeVar("Item")

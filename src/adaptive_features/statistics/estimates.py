@@ -224,15 +224,20 @@ def share(successes: Array) -> Estimate:
 
 
 def fit_line(x: Array, y: Array) -> tuple[Any, Any]:
-    """Least-squares slope and intercept along the last axis of `y`."""
-    centred = x - x.mean()
-    slope = y @ centred / (centred @ centred)
-    return slope, y.mean(axis=-1) - slope * x.mean()
+    """Least-squares slope and intercept, along the last axis."""
+    centred = x - x.mean(axis=-1, keepdims=True)
+    slope = np.vecdot(y, centred) / np.vecdot(centred, centred)
+    return slope, y.mean(axis=-1) - slope * x.mean(axis=-1)
+
+
+def log_slope(x: Any, y: Any) -> Any:
+    """The slope of log y against log x, along the last axis. Every exponent is this."""
+    return fit_line(np.log(np.asarray(x)), np.log(np.asarray(y)))[0]
 
 
 def exponent(x: Array, values: Array, summary: Callable[..., Array] = np.mean) -> Estimate:
-    """The slope of log summary(values) against log x, for `values` of the shape (x, …, runs)."""
-    slope = bootstrap(lambda v: fit_line(np.log(x), np.log(summary(v, axis=-1)))[0], values)
+    """The `log_slope` of summary(values), for `values` of the shape (x, …, runs)."""
+    slope = bootstrap(lambda v: log_slope(x, summary(v, axis=-1)), values)
     return widen_for_fit(slope, x, summary(values, axis=-1))
 
 

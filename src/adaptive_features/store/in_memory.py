@@ -85,17 +85,17 @@ def simulate(
     given |= {"training": training, "coupled": coupled}
     asked = validate(_Arguments, _plain(given))
     grid = Grid(model, asked, asked.seed)
-    for each in grid.cells:
-        each.cell.check()
+    for cell in grid.cells:
+        cell.check()
 
     built_in = {module: name for name, module in built_in_modules().items()}
     name = built_in.get(type(model).__module__, type(model).__name__)
     seeds, errors, blocks = range(asked.runs), _Errors(), []
     with _progress_bar(len(grid.cells) * asked.runs) as bar:
-        for at, following, cell in grid.cells:
+        for cell in grid.cells:
             recorded = simulate_block(cell, _counted(seeds, bar), errors)
             block = xr.Dataset(*block_of(describe(cell, name), seeds, recorded))
-            blocks.append(PlacedBlock(at, following, block))
+            blocks.append(PlacedBlock(cell.at, cell.following, block))
     found = assemble(blocks, grid.axes, asked.runs)
     if errors.first and errors.count == found.status.size:
         if isinstance(errors.first, UserError | SystemExit):  # ours, so it lacks the user's line

@@ -5,7 +5,6 @@ roles and its options. It may also have a `LOOK`, and a `check` that planning ca
 """
 
 import inspect
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -16,34 +15,10 @@ from pydantic import create_model
 
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.settings import Settings
-from adaptive_features.simulation.times import Times
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies import kinds
 
 BOTH = ("sequence", "empirical")
-
-
-class OutlinedCell(NamedTuple):
-    model: Any  # its stand-in
-    loss: str
-    n: int
-    time: Times
-
-
-class Outline(NamedTuple):
-    """What planning knows of an experiment. A `check` gets these in place of the runs."""
-
-    name: str
-    model: str
-    ancestor: str  # the built-in model that it is or varies, or else "loop" or "feature_map"
-    save: tuple[str, ...]
-    runs: int
-    replicate: int
-    grid: Mapping[str, list[Any]]
-    following: list[str]  # the coordinates that ratios give
-    cells: list[OutlinedCell]
-
-    def sweeps(self, name: str) -> bool:
-        return name in self.grid or f"{name}_ratio" in self.grid
 
 
 @dataclass(frozen=True)

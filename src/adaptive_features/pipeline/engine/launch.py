@@ -1,76 +1,50 @@
-"""Start Snakemake on a frozen plan, show its progress, and say how it ended."""
+"""Start Snakemake on a manifest, show its progress, and say how it ended."""
 
 import argparse
 import os
-import shutil
+import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from tqdm import tqdm
+
 from adaptive_features import _BUNDLE, SNAKEFILE
-from adaptive_features.core.errors import UserError
 from adaptive_features.pipeline import gpus, workspace
-from adaptive_features.pipeline.engine import outcome
+from adaptive_features.pipeline.engine.driver import Driver
 from adaptive_features.pipeline.engine.process import Engine, require_snakemake
-from adaptive_features.pipeline.engine.progress_line import show_progress
-from adaptive_features.pipeline.engine.write_manifest import freeze
-from adaptive_features.pipeline.jobs import services
 from adaptive_features.pipeline.manifest import SimulateJob
 from adaptive_features.pipeline.plan.cutting import SLURM_JOBS, Capacity
 from adaptive_features.pipeline.plan.work import Work
-from adaptive_features.pipeline.report.inventory import broken_cells
 from adaptive_features.pipeline.slurm import queue, state_files
 from adaptive_features.pipeline.user_code import checkpoints
 
+LOG = "logs/snakemake.log"
 
-def execute(
-    work: Work,
-    engine: Engine,
-    *,
-    cores: int | None,
-    on_slurm: bool,
-    arguments: Sequence[str],
-) -> bool:
-    """Call with the folder's lock held. False if `arguments` made it a dry run or the like."""
+
+def execute(driver: Driver, engine: Engine, *, cores: int | None, arguments: Sequence[str]) -> bool:
+    """Call once the driver has the folder. Returns whether Snakemake has succeeded."""
     require_snakemake()
-    root, plan = work.store.root, freeze(work)
-    command = ["--snakefile", SNAKEFILE]
-    if work.is_forced:
-        command.append("--forceall")
+    work, on_slurm = driver.work, driver.capacity.is_cluster
+    command = ["--snakefile", SNAKEFILE, *["--forceall"] * work.is_forced]
     if on_slurm:
         command += ["--profile", str(_BUNDLE / "profiles/slurm"), "--local-cores", str(cores or 1)]
     else:
         command += ["--cores", str(cores or "all")]
-    log = root / "logs/snakemake.log"
-    log.parent.mkdir(exist_ok=True)
+    (log := driver.root / LOG).parent.mkdir(exist_ok=True)
     seconds = {job.name: job.seconds for job in work.due}
-    # Further arguments may make it a dry run, or have it redo other jobs.
-    are_sure = not (on_slurm or arguments)
-    with services.start(plan, work.due, are_sure=are_sure, may_fork=not arguments):
-        while True:
-            reached, shown = _reached(work), None if arguments else log
-            failed = run_snakemake(engine, [*command, *arguments], plan, seconds, shown)
-            # Snakemake gives a job up after its retries, even one that only needs more time.
-            may_go_on = failed and on_slurm and not queue.refusal(plan.parent)
-            if not (may_go_on and _has_advanced(work, plan, reached)):
-                break
-            plan.with_name(state_files.CLOSED).unlink(missing_ok=True)
-            engine = Engine()
-
-    worked = plan.with_name("progress").exists()
-    if worked or not arguments:
-        left = outcome.unfinished(work, plan)
-        problems = outcome.conclude(work, plan, left)
-    else:
-        left, problems = [], queue.refusal(plan.parent)
-    if failed or (left and not arguments):
-        if shutil.disk_usage(root).free < 10e6:
-            problems.append("The disk is full.")
-        where = "See Snakemake's output above." if arguments else f"Snakemake's log: {log}"
-        # A loop that always raises comes first: it may be why a figure lacks its numbers.
-        lines = [*broken_cells(work), *(problems or ["the run did not finish"])]
-        raise UserError("\n".join([*lines, f"Finished results are kept. {where}"]))
-    return worked
+    plan = driver.start(is_certain=not arguments)
+    while True:
+        reached, shown = _reached(work), None if arguments else log
+        if not run_snakemake(engine, [*command, *arguments], plan, seconds, shown):
+            return bool(arguments) or not driver.unfinished()
+        # Snakemake gives a job up after its retries, even one that only needs more time.
+        may_go_on = on_slurm and not queue.refusal(plan.parent)
+        if not (may_go_on and _has_advanced(driver, plan, reached)):
+            return False
+        plan.with_name(state_files.CLOSED).unlink(missing_ok=True)
+        engine = Engine()
 
 
 def capacity(cores: int | None, *, on_slurm: bool, arguments: Sequence[str] = ()) -> Capacity:
@@ -101,12 +75,12 @@ def _reached(work: Work) -> set[tuple[str, int, str, int]]:
     }
 
 
-def _has_advanced(work: Work, plan: Path, before: set[tuple[str, int, str, int]]) -> bool:
+def _has_advanced(driver: Driver, plan: Path, before: set[tuple[str, int, str, int]]) -> bool:
     """Whether an unfinished job has come further, and has met no error."""
-    moved = {(key, seed) for key, seed, *_ in _reached(work) - before}
+    moved = {(key, seed) for key, seed, *_ in _reached(driver.work) - before}
     return any(
-        work.store.failure(job.outputs[0]).get("plan") != plan.parent.name
-        for job in outcome.unfinished(work, plan)
+        driver.work.store.failure(job.outputs[0]).get("plan") != plan.parent.name
+        for job in driver.unfinished()
         if isinstance(job, SimulateJob) and any((job.key, seed) in moved for seed in job.seeds)
     )
 
@@ -141,3 +115,34 @@ def run_snakemake(
         else:
             plan.with_name(state_files.ENDED).touch()
     return snakemake.returncode
+
+
+def show_progress(
+    snakemake: "subprocess.Popen[bytes]", notes: Path, seconds: dict[str, float]
+) -> None:
+    """Until Snakemake ends, or SLURM has refused a job.
+
+    The bar counts the jobs' estimated `seconds`, so that its forecast holds.
+    """
+    left, bytes_read = dict(seconds), 0
+    with tqdm(
+        total=sum(seconds.values()),
+        bar_format="{percentage:3.0f}% |{bar:20}| {desc}, {elapsed}, {remaining} to go{postfix}",
+        desc=f"0/{len(seconds)} jobs",
+        mininterval=0.5 if sys.stderr.isatty() else 15,
+        miniters=0,
+        smoothing=0,
+        disable=not seconds,
+    ) as bar:
+        while snakemake.poll() is None and not (notes / state_files.REFUSED).exists():
+            with suppress(subprocess.TimeoutExpired):
+                snakemake.wait(0.5)
+            with suppress(FileNotFoundError), (notes / state_files.PROGRESS).open("rb") as finished:
+                finished.seek(bytes_read)
+                for line in (line for line in finished if line.endswith(b"\n")):
+                    bytes_read += len(line)
+                    seconds_done = left.pop(line.decode(errors="replace").strip(), 0)
+                    bar.n = min(bar.n + seconds_done, bar.total or 0)
+            bar.set_description_str(f"{len(seconds) - len(left)}/{len(seconds)} jobs", False)
+            bar.set_postfix_str("; ".join(state_files.what_is_awaited(notes)), refresh=False)
+            bar.update(0)

@@ -19,7 +19,7 @@ def apply(workflow: Any, outputs: Collection[Path], most_gpus: int) -> None:
         workflow.register_resource("turn", 1)
         workflow.resource_scopes.update({"turn": "local"})
     if most_gpus and workflow.is_main_process and workflow.local_exec:
-        # A job that finds too few says so it
+        # A job that finds too few says so itself, where Snakemake would wait for ever.
         workflow.register_resource("gpu", max(len(gpus.devices()), most_gpus))
     if not workflow.is_main_process:
         # Snakemake does not pass --keep-going on, and a group's members must not stop for one.

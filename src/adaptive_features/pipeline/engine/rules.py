@@ -1,4 +1,4 @@
-"""What the Snakefile sees: a frozen plan, as functions of a rule's wildcards."""
+"""What the Snakefile sees: the manifest, as functions of a rule's wildcards."""
 
 import _thread
 import atexit
@@ -21,15 +21,13 @@ from adaptive_features.installed import CONDA, PYTHON
 from adaptive_features.pipeline import gpus, workspace
 from adaptive_features.pipeline.engine import patches
 from adaptive_features.pipeline.engine.process import require_snakemake
-from adaptive_features.pipeline.engine.standalone import plan_here
 from adaptive_features.pipeline.jobs import services
-from adaptive_features.pipeline.manifest import FrozenPlan, Scheduling
-from adaptive_features.pipeline.plan.cutting import Capacity
+from adaptive_features.pipeline.manifest import Manifest, Scheduling
 from adaptive_features.pipeline.slurm import commands, orphans, partitions, queue, state_files
 from adaptive_features.pipeline.user_code import guardian
 
 
-class Wiring:
+class Rules:
     def __init__(self, workflow: Any, config: Mapping[str, Any], *, is_module: bool) -> None:
         self.workflow, self.refusal = workflow, ""  # why no job may run
         try:
@@ -37,13 +35,13 @@ class Wiring:
         except UserError as error:
             sys.exit(f"error: {error}")
         state_files.await_files(self.file.exists)
-        self.frozen = frozen = FrozenPlan.read(self.file)
-        self.copies, self.slurm = frozen.copies, frozen.slurm
-        self.most_gpus = max(scheduling.gpus for scheduling in frozen.schedule.values())
-        pictures = next((job.outputs for job in frozen.jobs.values() if job.stage == "draw"), [])
+        self.manifest = manifest = Manifest.read(self.file)
+        self.copies, self.slurm = manifest.copies, manifest.slurm
+        self.most_gpus = max(scheduling.gpus for scheduling in manifest.schedule.values())
+        pictures = next((job.outputs for job in manifest.jobs.values() if job.stage == "draw"), [])
         self.formats = [Path(path).suffix[1:] for path in pictures] or ["png"]
         # A deleted intermediate is made again only if it is a target.
-        self.cached = [self.at(path) for job in frozen.jobs.values() for path in job.outputs]
+        self.cached = [self.at(path) for job in manifest.jobs.values() for path in job.outputs]
         self.published = [self.at(name) for name in self.copies]
         self.published_names = "|".join(map(re.escape, self.copies)) or "no figure"
         self.in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
@@ -67,6 +65,10 @@ class Wiring:
             )
         self.prefix = f"{out}/" if out not in ("", ".") else ""
         if self.workflow.is_main_process and not by_afp:
+            # Imported here, because jobs on a cluster read the Snakefile too and need none of it.
+            from adaptive_features.pipeline.engine.standalone import plan_here
+            from adaptive_features.pipeline.plan.cutting import Capacity
+
             require_snakemake()
             files = [] if is_module else given.configfiles
             resources = self.workflow.resource_settings
@@ -84,15 +86,15 @@ class Wiring:
         return self.at(f"{workspace.STAMPS}/{name}")
 
     def _scheduling(self, wildcards: Any) -> Scheduling:
-        if (name := _job_name(wildcards)) not in self.frozen.schedule:
+        if (name := _job_name(wildcards)) not in self.manifest.schedule:
             raise UserError(f"this configuration needs no file {name}")
-        return self.frozen.schedule[name]
+        return self.manifest.schedule[name]
 
     def inputs(self, wildcards: Any) -> list[str]:
         is_redone = self._scheduling(wildcards).is_redone
         if not self.has_begun:
             self._begin()
-        inputs = [self.at(path) for path in self.frozen.jobs[_job_name(wildcards)].inputs]
+        inputs = [self.at(path) for path in self.manifest.jobs[_job_name(wildcards)].inputs]
         return [*inputs, self.stamp("again")] if is_redone else inputs
 
     def _begin(self) -> None:
@@ -113,7 +115,7 @@ class Wiring:
         state_files.add_line(
             folder / workspace.RETRIES, str(self.workflow.execution_settings.retries)
         )
-        needed = {path for job in self.frozen.jobs.values() for path in job.outputs}
+        needed = {path for job in self.manifest.jobs.values() for path in job.outputs}
         orphans.settle(folder.parent, lambda path: path in needed and not is_forced, but=folder)
         if not self.workflow.local_exec and state_files.VARIABLE in os.environ:
             partitions.write_note(folder)
@@ -131,7 +133,7 @@ class Wiring:
         return Path(wildcards.name).stem
 
     def caption(self, wildcards: Any, output: Any) -> str:
-        caption = self.frozen.publication.figures[self.figure(wildcards)].caption
+        caption = self.manifest.publication.figures[self.figure(wildcards)].caption
         return re.sub(r"([*`_|\\])", r"\\\1", caption)
 
     def group(self, wildcards: Any) -> str | None:
@@ -160,7 +162,7 @@ class Wiring:
             )
             # Without this, SLURM could put a job's GPUs on two nodes.
             resources["nodes"] = lambda wildcards: 1 if self._gpus(wildcards) else None
-        if any(scheduling.partition for scheduling in self.frozen.schedule.values()):
+        if any(scheduling.partition for scheduling in self.manifest.schedule.values()):
             resources["slurm_partition"] = lambda wildcards: self._partition(wildcards)
         return resources
 
@@ -194,15 +196,15 @@ class Wiring:
         Snakemake ignores changes to a parameter function that takes `output`.
         """
         name = _job_name(wildcards) if wildcards.get("key") else ""  # the last two rules have none
-        job = self.frozen.jobs.get(name)
+        job = self.manifest.jobs.get(name)
         client = None
         if self.workflow.is_main_process and not self.in_conda:
-            client = services.client(self.file, self.frozen, name)
+            client = services.client(self.file, self.manifest, name)
         elif job and self.group(wildcards) and self.workflow.local_exec and not self.in_conda:
-            client = services.client(self.file, self.frozen, name, self._sockets_of_group)
+            client = services.client(self.file, self.manifest, name, self._sockets_of_group)
         if client:
             return shlex.join(client)
-        if job and self.frozen.own_files(job):
+        if job and self.manifest.own_files(job):
             return shlex.join(guardian.command(*self._fresh_interpreter))
         return shlex.join(self._fresh_interpreter)
 
@@ -210,7 +212,7 @@ class Wiring:
     def _sockets_of_group(self) -> str:
         """The members of one SLURM job share their imports, as the jobs on one machine do."""
         folder = tempfile.mkdtemp(prefix="afp-")
-        jobs = list(self.frozen.jobs.values())
+        jobs = list(self.manifest.jobs.values())
         atexit.register(services.start(self.file, jobs, sockets=folder).close)
         return folder
 

@@ -1,4 +1,4 @@
-"""Prepare a results folder for Snakemake, and write the `FrozenPlan` that its rules read."""
+"""Prepare a results folder for Snakemake, and write the `Manifest` that its rules read."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from adaptive_features import _PACKAGE
 from adaptive_features.pipeline.config.schema import Resources
 from adaptive_features.pipeline.keys import stored_code
 from adaptive_features.pipeline.keys.secret import signature
-from adaptive_features.pipeline.manifest import FrozenPlan, Job, Scheduling, SimulateJob
+from adaptive_features.pipeline.manifest import Job, Manifest, Scheduling, SimulateJob
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.report.publish import is_intact, is_published
 from adaptive_features.pipeline.slurm import state_files
@@ -27,7 +27,7 @@ _LONG_AGO = 350_000_000 * 10**9  # in 1981, since a ZIP file holds no time befor
 GROUP_SIZES, GROUP_LANES = (16, 4), 48
 
 
-def freeze(work: Work, *, has_lock: bool = True) -> Path:
+def write_manifest(work: Work, *, has_lock: bool = True) -> Path:
     """Without the folder's lock, the plan serves only for a look, such as a dry run."""
     store, execution, publication = work.store, work.plan.configuration.execution, work.publication
     copies = {k: v for figure in work.figures.values() for k, v in figure.copies.items()}
@@ -46,10 +46,10 @@ def freeze(work: Work, *, has_lock: bool = True) -> Path:
         _remove_finished_checkpoints(work)
     to_compile = _to_compile(work)
     lanes = {name: place % GROUP_LANES for place, name in enumerate(work.experiments)}
-    frozen = FrozenPlan(
+    manifest = Manifest(
         jobs={job.name: job for job in work.jobs},
         schedule={job.name: _scheduling(work, job, lanes, to_compile) for job in work.jobs},
-        programs={name: each.program for name, each in work.experiments.items()},
+        codes={name: each.code for name, each in work.experiments.items()},
         to_compile=to_compile,
         copies=copies,
         outdated=store.outdated,
@@ -61,8 +61,8 @@ def freeze(work: Work, *, has_lock: bool = True) -> Path:
     )
     file = store.root / PLANS / uuid.uuid4().hex[:12] / "plan.json"
     with replacing(file) as temporary:
-        temporary.write_text(json.dumps(frozen, default=vars), encoding="utf-8")
-    schedule = frozen.schedule.values()
+        temporary.write_text(json.dumps(manifest, default=vars), encoding="utf-8")
+    schedule = manifest.schedule.values()
     stated = {f"-t {each.minutes}" for each in schedule if each.has_stated_minutes}
     stated |= {f"--mem {each.mem_mb}" for each in schedule if each.mem_mb == each.max_mem_mb}
     file.with_name(state_files.STATED).write_text("\n".join(stated))
@@ -75,7 +75,7 @@ def freeze(work: Work, *, has_lock: bool = True) -> Path:
 def _remove_finished_checkpoints(work: Work) -> None:
     """A job that was killed just after it had written its file has left its checkpoints."""
     for key in checkpoints.keys(work.store.root) & work.cells.keys():
-        paths = work.files.of(work.cells[key].planned.file.path)
+        paths = work.files.of(work.cells[key].path)
         stored = (
             each
             for path in paths
@@ -90,11 +90,11 @@ def _remove_finished_checkpoints(work: Work) -> None:
 
 def _stored_code(work: Work) -> dict[str, str]:
     plan, stored = work.plan, {}
-    used = [(each.program.project, each.program.code) for each in work.experiments.values()]
-    used += [(each.own.project, each.own.code) for each in work.products if each.own]
+    codes = [each.code for each in work.experiments.values()]
+    codes += [each.own.code for each in work.products if each.own]
     configuration = plan.file.name if plan.file else "config.yaml", plan.text
-    for project, code in used:
-        if project and digest(project) not in stored:
+    for code in codes:
+        if (project := code.project) and digest(project) not in stored:
             name = stored_code.write(work.store, project, configuration, code.libraries)
             code.require_unchanged(stored_too=True)  # so the copy is what the keys stand for
             stored[digest(project)] = name
@@ -135,7 +135,7 @@ def kernel_folder() -> str:
 def _to_compile(work: Work) -> list[str]:
     """The built-in models that have kernels, and runs to make."""
     due = (work.experiments[job.owner] for job in work.due if job.stage == "simulate")
-    models = (e.program.model for e in due if not e.program.file and e.shape.has_kernels)
+    models = (e.outline.model for e in due if not e.file and e.outline.has_kernels)
     return list(dict.fromkeys(models))
 
 
@@ -170,11 +170,11 @@ def _scheduling(work: Work, job: Job, lanes: dict[str, int], compiled: list[str]
         if stated == Resources() and job.is_timed:
             size = next((k for k in fitting if k * minutes <= cap), 1)
         # Jobs without kernels go first, so that they run while the others' kernels compile.
-        if (model := experiment.program.model) in compiled:
-            priority -= 1 + compiled.index(model)
+        if job.model in compiled:
+            priority -= 1 + compiled.index(job.model)
         # One user's model after another, so that few warm processes are in memory at once.
-        if file := experiment.program.file:
-            priority -= min(1 + work.own_files.index(file), 50)
+        if job.file:
+            priority -= min(1 + work.own_files.index(job.file), 50)
     stated_mb = _megabytes(stated)
     return Scheduling(
         is_due=work.is_forced or not work.missing.isdisjoint(job.outputs),

@@ -23,9 +23,8 @@ def make_pictures(attempt: Attempt, job: DrawJob) -> None:
         with own_functions(attempt, job.own, notes) as own:
             pictures = own_figure.render(own["draw"], experiments, formats, job.layout.dpi)
         place = store.root / run_folder(job.outputs[0], "figure")
-        start = RunFolder(place, attempt.tree(job.own.project, job.own.named)).copy_of(
-            job.own.project.folder
-        )
+        tree = attempt.tree(job.own.code, job.own.named)
+        start = RunFolder(place, tree).copy_of(tree.project.folder)
         further_files.put_in_cache(store, str(job.further), place, start)
     else:
         table = store.verified(job.inputs[0])

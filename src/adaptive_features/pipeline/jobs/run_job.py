@@ -20,9 +20,9 @@ from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.job_context import Attempt, Killed
 from adaptive_features.pipeline.jobs.kernels import Kernels
 from adaptive_features.pipeline.jobs.threads import use_threads
-from adaptive_features.pipeline.manifest import AnalyseJob, DrawJob, FrozenPlan, Job, SimulateJob
+from adaptive_features.pipeline.manifest import AnalyseJob, DrawJob, Job, Manifest, SimulateJob
 from adaptive_features.pipeline.report import numbers
-from adaptive_features.pipeline.slurm.state_files import await_files
+from adaptive_features.pipeline.slurm.state_files import PROGRESS, await_files
 from adaptive_features.pipeline.user_code import checkpoints, guardian
 from adaptive_features.pipeline.workspace import FORCED, LAST_RUN, REPORTS
 from adaptive_features.store.files import DamagedFile, Store
@@ -32,7 +32,7 @@ from adaptive_features.studies import study_file
 
 class Stages:
     def __init__(self, file: Path, threads: int) -> None:
-        self.file, self.plan = file, FrozenPlan.read(file)
+        self.file, self.plan = file, Manifest.read(file)
         self.store = Store(file.parents[3], self.plan.outdated)
         self.kernels = Kernels(self.store.root / self.plan.kernels, file.parent)
         gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
@@ -86,16 +86,16 @@ class Stages:
         library_versions()
         import_module("scipy.integrate")
         import_module("adaptive_features.pipeline.trajectories")
-        ModelSource(model := self.plan.programs[job.owner].model).load()
-        if self.kernels.are_compiled(model):
-            self.kernels.load(model)
+        ModelSource(job.model).load()
+        if self.kernels.are_compiled(job.model):
+            self.kernels.load(job.model)
 
     def _load_model(self, attempt: Attempt, job: SimulateJob) -> None:
         """The libraries of a user's model, and never the model itself."""
         from adaptive_features.pipeline.user_code.running import own_simulation
 
         own_simulation.warm_up(attempt, job)
-        self.kernels.load(self.plan.programs[job.owner].ancestor)
+        self.kernels.load(job.ancestor)
 
     def compile_ahead(self) -> None:
         for model in self.plan.to_compile:
@@ -125,8 +125,8 @@ class Stages:
         else:
             from adaptive_features.pipeline.trajectories import make_trajectory
 
-            self.kernels.load((program := self.plan.programs[job.owner]).model)
-            make_trajectory(attempt, job, program)
+            self.kernels.load(job.model)
+            make_trajectory(attempt, job)
 
     def publish(self, name: str) -> None:
         from adaptive_features.pipeline.report.publish import PublishedFiles
@@ -183,7 +183,7 @@ class Stages:
         """The exit status."""
         try:
             self._become_last_run()
-            with self.file.with_name("progress").open("a", buffering=1) as progress:
+            with self.file.with_name(PROGRESS).open("a", buffering=1) as progress:
                 if stage in ("publish", "summarise"):
                     getattr(self, stage)(name)
                 else:

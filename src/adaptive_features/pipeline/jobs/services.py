@@ -14,7 +14,7 @@ from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
 from adaptive_features.pipeline.jobs import server
-from adaptive_features.pipeline.manifest import OUR_SERVER, FrozenPlan, Job
+from adaptive_features.pipeline.manifest import OUR_SERVER, Job, Manifest
 from adaptive_features.pipeline.user_code import guardian
 
 CLIENT = Path(__file__).with_name("client.py")
@@ -38,9 +38,9 @@ def start(
     If the `due` jobs `are_sure` to come, loading starts ahead of them. With `may_fork`, this
     process has loaded its libraries with one thread. A SLURM job has its own folder of `sockets`.
     """
-    frozen, jobs = FrozenPlan.read(plan), defaultdict(list)
+    manifest, jobs = Manifest.read(plan), defaultdict(list)
     for job in due:
-        jobs[frozen.server_of(job.name)].append(job)
+        jobs[manifest.server_of(job.name)].append(job)
     with ExitStack() as stack:
         folder = sockets or tempfile.mkdtemp(prefix="afp-")
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -55,7 +55,9 @@ def start(
         with _listener(folder, OUR_SERVER) as listener:
             stack.callback(_start_ours(plan, listener, list(expected.values()), is_forked))
         first = next(filter(None, jobs), None) if are_sure else None
-        for name in {frozen.server_of(each) or OUR_SERVER for each in frozen.jobs} - {OUR_SERVER}:
+        for name in {manifest.server_of(each) or OUR_SERVER for each in manifest.jobs} - {
+            OUR_SERVER
+        }:
             arguments = [str(plan), "model", str(len(jobs[name]))]
             arguments += [jobs[name][0].name] if name == first else []
             on_demand = _OnDemand(stack.enter_context(_listener(folder, name)), arguments)
@@ -139,9 +141,9 @@ def _listener(folder: str, name: str) -> socket.socket:
     return listener
 
 
-def client(plan: Path, frozen: FrozenPlan, job: str, sockets: str = "") -> list[str] | None:
+def client(plan: Path, manifest: Manifest, job: str, sockets: str = "") -> list[str] | None:
     """The command that has a server run this job. None if it needs an interpreter of its own."""
-    name = frozen.server_of(job)
+    name = manifest.server_of(job)
     if not (_HAS_SERVERS and name and (sockets or plan.with_name(SOCKETS).exists())):
         return None
     folder = sockets or plan.with_name(SOCKETS).read_text()

@@ -147,6 +147,25 @@ def libraries_imported_by(files: Iterable[Path]) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Project:
+    """A user's files, by the paths of the originals."""
+
+    folder: str  # of the configuration
+    code: list[str]
+    search_paths: dict[str, list[str]]  # for imports, by the file that is run
+    sources: dict[str, str]  # by their names in the configuration
+    texts: list[str]  # all literals in the code
+    libraries: list[str]  # the modules that it imports by name
+    packaged: dict[str, str]  # the full name of each file that is run and lies within a package
+
+    @property
+    def top_folders(self) -> list[str]:
+        """The configuration's folder, and those that hold its packages."""
+        above = (Path(file).parents[name.count(".")] for file, name in self.packaged.items())
+        return [self.folder, *map(str, above)]
+
+
+@dataclass(frozen=True)
 class Code:
     """What a job may import and read, as planning found it."""
 
@@ -158,6 +177,7 @@ class Code:
     stored: list[str] = field(default_factory=list)  # a user's code, of which jobs run a copy
     search_path: list[str] = field(default_factory=list)
     data: str = ""  # the part of the fingerprint that is no code
+    project: Project | None = None  # if some of it is a user's
 
     @classmethod
     def of(
@@ -210,3 +230,26 @@ class Code:
         for name, version in self.libraries.items():
             if version_of(name, self.search_path) != version:
                 raise _changed(f"the library {name}")
+
+
+def code_of(
+    modules: Iterable[str],
+    own_files: Mapping[str, Path],
+    sources: Mapping[str, Path],
+    search_path: Sequence[str],
+) -> Code:
+    """The code of these modules and of the user's own files, with all that they import, and the
+    `sources`.
+    """
+    data: dict[str, Path] = {}
+    for name, path in sources.items():
+        data |= {f"{name}/{file.relative_to(path)}": file for file in entries_within(path)}
+    data |= {name: file for name, file in own_files.items() if file.suffix != ".py"}
+    scripts = {
+        name: file for name, file in (data | dict(own_files)).items() if file.suffix == ".py"
+    }
+    modules = [f"{OURS}.store.blocks", f"{OURS}.models", *modules]
+    if own_files:  # these seed what a user's code draws
+        modules += [f"{OURS}.simulation.own_runs", f"{OURS}.pipeline.user_code.sandbox.importing"]
+    folders = [path for path in sources.values() if path.is_dir()]
+    return Code.of(with_imports(modules, scripts, search_path), data, folders, search_path)

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import is_of_the_system
-from adaptive_features.pipeline.keys.fingerprints import PlannedFile, planned_file
+from adaptive_features.pipeline.keys.fingerprints import Code, PlannedFile, Project, planned_file
 from adaptive_features.store.files import digest
 
 LARGE_FILE = 20e6  # bytes. Each run gets a copy of a named file, so a larger one must be a source
@@ -22,25 +22,6 @@ OF_THE_MACHINE = re.compile(
     r"(SLURM|SLURMD|SRUN|SBATCH|AFP|PMI|PMIX)_.*|.*_(VISIBLE_DEVICES|NUM_THREADS)"
     r"|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|TMPDIR|HOSTNAME|ENVIRONMENT|NPROC|_"
 )
-
-
-@dataclass(frozen=True)
-class Project:
-    """A user's files, by the paths of the originals."""
-
-    folder: str  # of the configuration
-    code: list[str]
-    search_paths: dict[str, list[str]]  # for imports, by the file that is run
-    sources: dict[str, str]  # by their names in the configuration
-    texts: list[str]  # all literals in the code
-    libraries: list[str]  # the modules that it imports by name
-    packaged: dict[str, str]  # the full name of each file that is run and lies within a package
-
-    @property
-    def top_folders(self) -> list[str]:
-        """The configuration's folder, and those that hold its packages."""
-        above = (Path(file).parents[name.count(".")] for file, name in self.packaged.items())
-        return [self.folder, *map(str, above)]
 
 
 @dataclass(frozen=True)
@@ -178,3 +159,8 @@ def _planned(file: Path) -> PlannedFile:
             "it under `sources`. If it is only an earlier output, move it away"
         )
     return planned_file(file)
+
+
+def data_of(code: Code, named: Named | None) -> str:
+    """The part of a cell's key that is neither code nor settings."""
+    return digest([code.data, named and named.data])

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from adaptive_features.pipeline.keys.implicit_inputs import Project
+from adaptive_features.pipeline.keys.fingerprints import Project
 from adaptive_features.pipeline.keys.libraries import version_of
 
 BESIDE_CODE = "<code>"  # stands for the folder of the user's file, so that a project can move

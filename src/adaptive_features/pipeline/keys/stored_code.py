@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.pipeline.keys.implicit_inputs import Project
+from adaptive_features.pipeline.keys.fingerprints import Project
 from adaptive_features.store.files import Store, digest, replacing
 
 FOLDER, LIBRARIES = "code", "libraries.txt"

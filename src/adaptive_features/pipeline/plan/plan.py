@@ -10,28 +10,26 @@ from pathlib import Path
 from adaptive_features import _PACKAGE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.pipeline.config.configuration import read_configuration
-from adaptive_features.pipeline.config.expansion import Expansion, Request
+from adaptive_features.pipeline.config.paths import find_model, find_sources, style_sheet
+from adaptive_features.pipeline.config.requests import Request
 from adaptive_features.pipeline.config.schema import Configuration, FigureSettings
-from adaptive_features.pipeline.keys.fingerprints import OURS, Code
+from adaptive_features.pipeline.keys.fingerprints import Code, code_of
 from adaptive_features.pipeline.keys.source_code import remember_our_sources
-from adaptive_features.pipeline.keys.sources import (
-    code_of,
-    find_model,
-    find_sources,
-    style_sheet,
-)
 from adaptive_features.pipeline.manifest import Publication
 from adaptive_features.pipeline.plan.planned_experiment import PlannedExperiment
 from adaptive_features.pipeline.plan.planned_figure import (
-    Context,
     OwnFigure,
     PlannedFigure,
     StudyFigure,
 )
-from adaptive_features.pipeline.plan.planned_functions import PlannedFunctions
-from adaptive_features.pipeline.plan.planned_number import PlannedNumber
-from adaptive_features.pipeline.user_code.inspecting.inspection import OwnPlanning
-from adaptive_features.pipeline.workspace import OWN_PLANNINGS
+from adaptive_features.pipeline.plan.product import (
+    Context,
+    PlannedFunctions,
+    PlannedNumber,
+    Product,
+)
+from adaptive_features.pipeline.user_code.inspecting.inspection import Inspection
+from adaptive_features.pipeline.workspace import INSPECTIONS
 from adaptive_features.store.files import checksum
 from adaptive_features.store.index import Record
 
@@ -49,7 +47,7 @@ class Plan:
         self.file = given if isinstance(given, Path) else None
         self.text = self.file.read_bytes() if self.file else chosen.model_dump_json().encode()
         self.root = root
-        self.kept, self.own_plannings = root and root / OWN_PLANNINGS, list[OwnPlanning]()
+        self.kept, self.inspections = root and root / INSPECTIONS, list[Inspection]()
         self.experiments = self._experiments([self._request(name) for name in chosen.experiments])
         self.check_size({name: each.least_jobs for name, each in self.experiments.items()})
         sheet = style_sheet(chosen.style.matplotlib, self.folder)
@@ -61,6 +59,7 @@ class Plan:
             is_own = ".py" in (settings.kind or "")
             self.figures[name] = (OwnFigure if is_own else StudyFigure)(name, settings, context)
         self.numbers = {k: PlannedNumber(k, v, context) for k, v in chosen.numbers.items()}
+        self.products: list[Product] = [*self.figures.values(), *self.numbers.values()]
         self.experiments |= {
             k: v for figure in self.figures.values() for k, v in figure.experiments.items()
         }
@@ -87,7 +86,7 @@ class Plan:
         self, named: Mapping[str, str], where: str, listed: Sequence[str]
     ) -> PlannedFunctions:
         sources = self._sources(listed, where.rpartition(".")[0])
-        planner = partial(OwnPlanning, sources=sources, folder=self.folder, limit=0, kept=self.kept)
+        planner = partial(Inspection, sources=sources, folder=self.folder, limit=0, kept=self.kept)
         return PlannedFunctions(named, where, self.folder, self.configuration.seed, planner)
 
     def _control_of(self, name: str) -> PlannedExperiment:
@@ -103,15 +102,14 @@ class Plan:
         for (file, listed), group in groups.items():
             sources = self._sources(listed, group[0].where)
             limit = chosen.limits.jobs
-            own = OwnPlanning(group, sources, self.folder, limit, self.kept) if file else None
-            self.own_plannings += [own] if own else []
+            own = Inspection(group, sources, self.folder, limit, self.kept) if file else None
+            self.inspections += [own] if own else []
             for request in group:
-                found = own.expanded(request) if own else Expansion(request)
-                modules = [f"{OURS}.training.{method}" for method in found.shape.methods]
-                modules += found.shape.bases
+                outline = own.outline(request) if own else request.outline(limit)
+                modules = outline.modules
                 code = own.code(modules) if own else code_of(modules, {}, sources, ())
                 experiments[request.name] = PlannedExperiment(
-                    request, found, code, chosen.block, own
+                    request, outline, code, chosen.block, own
                 )
         return {request.name: experiments[request.name] for request in requests}
 
@@ -144,11 +142,10 @@ class Plan:
 
     def keep(self) -> None:
         """Save what planning has found, for the next command. Call with the lock held."""
-        functions = [each.functions for each in self.figures.values() if each.functions]
-        functions += [each.functions for each in self.numbers.values()]
-        for planning in [*self.own_plannings, *(p for each in functions for p in each.plannings)]:
+        functions = [each.functions for each in self.products if each.functions]
+        for inspection in [*self.inspections, *(p for each in functions for p in each.inspections)]:
             with suppress(OSError):  # it only saves time, and the disk may be full
-                planning.keep()
+                inspection.keep()
         remember_our_sources()
 
     def select(

@@ -2,8 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,10 @@ from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.core.quantities import by_name
 from adaptive_features.core.validation import validate
 from adaptive_features.figures.layout import Layout
-from adaptive_features.pipeline.config.schema import NO_ROLE, FigureSettings, Style
+from adaptive_features.pipeline.config.schema import NO_ROLE, FigureSettings
 from adaptive_features.pipeline.keys.fingerprints import OURS, Code, with_imports
-from adaptive_features.pipeline.manifest import Analysis, OwnCode, PublishedFigure
-from adaptive_features.pipeline.plan.planned_experiment import PlannedExperiment
-from adaptive_features.pipeline.plan.planned_functions import PlannedFunctions
+from adaptive_features.pipeline.manifest import Analysis, PublishedFigure
+from adaptive_features.pipeline.plan.product import Context, PlannedFunctions, Product
 from adaptive_features.store.files import digest
 from adaptive_features.studies import kinds
 from adaptive_features.studies.common.axes import SHARED
@@ -24,55 +22,22 @@ from adaptive_features.studies.common.charts import check_mathematics
 from adaptive_features.studies.study import BOTH, Look, Plate, Study
 
 
-@dataclass(frozen=True)
-class Context:
-    """What the plan offers to each of its figures."""
-
-    experiments: Mapping[str, PlannedExperiment]
-    control_of: Callable[[str], PlannedExperiment]
-    functions: Callable[[Mapping[str, str], str, Sequence[str]], PlannedFunctions]
-    style: Style
-    style_sheet: str
-
-
-class PlannedFigure:
+class PlannedFigure(Product):
     """What a study's figure and a user's own have in common."""
 
-    tables: list[str]  # and claims
     pictures: dict[str, str]
     layout: Layout
-    code: Code  # that draws it
     published: PublishedFigure
-    functions: PlannedFunctions | None = None
     reads_coefficients = False
     further: str | None = None  # holds the other files that a user's own figure writes
 
     def __init__(self, name: str, settings: FigureSettings, context: Context) -> None:
-        self.name, self.where, self.context = name, f"figures.{name}", context
+        super().__init__(name, "figure", settings.names, "experiments", context)
         self.settings = settings.model_dump() | {"style": context.style.model_dump()}
-        for each in settings.names:
-            if each not in context.experiments:
-                problem = unknown("experiment", each, context.experiments)
-                raise UserError(f"{self.where}.experiments: {problem}")
-        self.experiments = {each: context.experiments[each] for each in settings.names}
-        self.records = {name: each.record for name, each in self.experiments.items()}
-
-    @property
-    def own(self) -> OwnCode | None:
-        return self.functions.own if self.functions else None
-
-    @property
-    def codes(self) -> list[Code]:
-        return [self.code]
 
     @property
     def paths(self) -> list[str]:
         return [*self.tables, *self.pictures.values(), *filter(None, [self.further])]
-
-    @property
-    def first_made(self) -> list[str]:
-        """The outputs of the job that reads its runs, and calls any function of the user's."""
-        return self.tables or self.paths
 
     @property
     def copies(self) -> dict[str, str]:
@@ -184,7 +149,7 @@ class StudyFigure(PlannedFigure):
 
     def _check_theories(self, theories: PlannedFunctions, x: str) -> None:
         for outline in (experiment.outline for experiment in self.experiments.values()):
-            parameters = type(outline.cells[0].model).model_fields
+            parameters = type(outline.models[0]).model_fields
             known = dict.fromkeys(
                 [
                     *["n"] * ("loss" in outline.grid),
@@ -205,7 +170,7 @@ class StudyFigure(PlannedFigure):
         # A study also runs our models' code, for their L2 geometry and their theory.
         files = dict(code.files)
         for experiment in self.experiments.values():
-            files |= experiment.program.code.files
+            files |= experiment.code.files
         ours = {name: each for name, each in files.items() if Path(name).is_relative_to(_PACKAGE)}
         return Code(code.fingerprint, ours)
 
@@ -257,9 +222,8 @@ class StudyFigure(PlannedFigure):
 
     def _titles(self) -> dict[str, str]:
         """A panel's title is the model's name where that tells the experiments apart."""
-        programs = {name: each.program for name, each in self.experiments.items()}
-        uses, titles = Counter(each.ancestor for each in programs.values()), {}
-        for name, program in programs.items():
-            by_model = not program.file and uses[program.ancestor] == 1
-            titles[name] = (program.model if by_model else name).replace("_", " ")
+        uses, titles = Counter(each.outline.ancestor for each in self.experiments.values()), {}
+        for name, each in self.experiments.items():
+            by_model = not each.file and uses[each.outline.ancestor] == 1
+            titles[name] = (each.outline.model if by_model else name).replace("_", " ")
         return titles

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import is_installed
-from adaptive_features.pipeline.keys.fingerprints import entries_within, files_within
-from adaptive_features.pipeline.keys.implicit_inputs import Named, Project, spellings, texts_in
+from adaptive_features.pipeline.keys.fingerprints import Project, entries_within, files_within
+from adaptive_features.pipeline.keys.implicit_inputs import Named, spellings, texts_in
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.report.inventory import reasons
 from adaptive_features.pipeline.report.publish import is_published
@@ -243,10 +243,9 @@ class Archive:
 
 
 def _inputs(work: Work) -> Iterator[tuple[Project, Named]]:
-    for experiment in work.experiments.values():
-        if project := experiment.program.project:
-            yield from ((project, named) for named in experiment.named)
-    yield from ((each.own.project, each.own.named) for each in work.products if each.own)
+    inputs = [(each.code, named) for each in work.experiments.values() for named in each.named]
+    inputs += [(each.own.code, each.own.named) for each in work.products if each.own]
+    return ((code.project, named) for code, named in inputs if code.project)
 
 
 def _checksums(name: str, path: Path) -> list[str]:

@@ -38,7 +38,7 @@ def reasons(work: Work) -> list[str]:
     due = {name: name for name in work.experiments if unmade.intersection(work.records[name].paths)}
     for each in work.products:  # those whose runs are due follow from them
         if unmade.intersection(each.paths) and work.missing.isdisjoint(work.inputs_of(each)):
-            due[each.where] = f"the {each.where.partition('.')[0].removesuffix('s')} {each.name}"
+            due[each.where] = f"the {each.noun} {each.name}"
     by_reason = defaultdict(list)
     for name, label in due.items():
         if name in before:
@@ -66,7 +66,7 @@ def summary(work: Work) -> list[str]:
         cost = f"roughly {sum(job.seconds for job in jobs):,.0f} CPU s"
         if stage == "simulate":
             count, total = sum(work.runs_to_make(job.outputs[0]) for job in jobs), runs
-            if any(work.cells[key_of(job.name)].timing.is_a_guess for job in jobs):
+            if any(work.timings[key_of(job.name)].is_a_guess for job in jobs):
                 cost = "not timed yet"
             cost = f"{len(jobs)} job{'s' * (len(jobs) != 1)}, {cost}"
         cached = f"{max(total - count, 0)} cached" + (f" ({cost})" if jobs else "")
@@ -110,8 +110,7 @@ def warnings(work: Work) -> list[str]:
             lines.append(f"warning: the font has no glyph for {lacking}, so {name!r} shows boxes")
     for each in work.products:
         said = work.store.seal(each.first_made[0]).get("warnings", [])
-        kind = "number" if each.name in work.numbers else "figure"
-        lines += [f"warning: {kind} {each.name!r}: {text}" for text in said]
+        lines += [f"warning: {each.noun} {each.name!r}: {text}" for text in said]
     return lines
 
 
@@ -181,11 +180,11 @@ def status(work: Work) -> list[str]:
 def _saved_progress(store: Store, experiment: PlannedExperiment) -> str:
     """The checkpoints of the runs that are under way, or were interrupted."""
     finished, paused = 0, []
-    for each in experiment.cells if experiment.program.file else ():
-        for file, header in checkpoints.headers(store.root, key_of(each.file.path)).items():
+    for each in experiment.cells if experiment.file else ():
+        for file, header in checkpoints.headers(store.root, key_of(each.path)).items():
             finished += file.suffix == checkpoints.DONE
             if file.suffix == checkpoints.PAUSED:
-                paused.append(f"{header.times} of {each.cell.time.points + 1}")
+                paused.append(f"{header.times} of {each.plain.time.points + 1}")
     parts = [f"{finished} finished runs"] if finished else []
     if paused:
         parts.append(

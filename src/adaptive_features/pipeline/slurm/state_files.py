@@ -19,6 +19,7 @@ PARTITIONS = "partitions.json"  # what each partition allows
 STATED = "stated"  # the options of sbatch that the user's `resources` set, such as "-t 600"
 MAX_MINUTES = "max_minutes"  # the configuration's, if it has one
 START_MINUTES = 5  # for a job to import the libraries from a shared disk, and compile the kernels
+PROGRESS = "progress"  # the names of the finished jobs. It exists once a job has started
 WAITING = "waiting."  # followed by a name. It holds a few words for the progress line
 LATENCY = 60  # seconds for which a shared file system, or SLURM itself, may lag
 

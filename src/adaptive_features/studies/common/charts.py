@@ -12,13 +12,14 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.core.hashing import hashable
 from adaptive_features.core.quantities import RECORDED
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.studies.common.estimators import over_seeds
 from adaptive_features.studies.common.findings import Findings, Panel
 from adaptive_features.studies.common.labels import Label, equation, is_number, join, value_text
 from adaptive_features.studies.common.runs import IS_BOUND, RUN, counted, dimensions, final, parts
-from adaptive_features.studies.study import Experiments, Outline
+from adaptive_features.studies.study import Experiments
 
 ALONG_TRAINING = ("time", "time_ratio", "step")
 _OPTIONAL = ("coefficients", "frozen_risk")
@@ -38,7 +39,7 @@ def check_names(
     if len(set(names)) < len(names):
         raise UserError(f"{' and '.join([*dimensions, *others])} must all differ")
     for experiment in experiments:
-        model = experiment.cells[0].model
+        model = experiment.models[0]
         places = ["experiment", *experiment.grid, *experiment.following, "time", "step", "seed"]
         absent = {"status", "stop_reason", *_OPTIONAL} - set(experiment.save)
         absent |= set() if model.records_own_numbers else {IS_BOUND}

@@ -36,7 +36,7 @@ def add_bound(panel: Panel, x: Any, bound: Array, measured: Any, label: str, lin
 
 def slope_of(x: Array, bound: Array) -> float:
     """The exponent that a bound, logarithms and all, shows over this grid."""
-    return float(estimates.fit_line(np.log(x), np.log(bound))[0]) if len(x) > 1 else np.nan
+    return float(estimates.log_slope(x, bound)) if len(x) > 1 else np.nan
 
 
 def rate_at_most(
@@ -71,7 +71,7 @@ def growth_of_crossing(
 
     def slope(*resampled: Array) -> Array:
         found = [crossing(n, values) for n, values in zip(grids, resampled, strict=True)]
-        return estimates.fit_line(np.log(d), np.log(transform(np.stack(found, axis=-1))))[0]
+        return estimates.log_slope(d, transform(np.stack(found, axis=-1)))
 
     values = np.array([point.value for point in points])
     found = estimates.widen_for_fit(bootstrap(slope, *curves), d, transform(values))

@@ -4,20 +4,20 @@ import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.models.own.stand_in import stand_in
+from adaptive_features.questions.selection import Values, stored_model
+from adaptive_features.questions.selection import final as final
 from adaptive_features.store import reading
 from adaptive_features.studies.common.labels import Label, equation, join, value_text
 
 # Coordinates that no parameter's name can clash with.
 RUN, TRAINED_BY, IS_BOUND = "run id", "trained by", "fem_is_bound"
 RESOLVED_TIMES = 8  # fewer recorded times say nothing about the path between them
-Values = TypeVar("Values", xr.Dataset, xr.DataArray)
 
 
 def dimensions(runs: xr.Dataset) -> list[str]:
@@ -88,12 +88,6 @@ def initial(values: Values) -> Values:
     return values.isel(step=0)
 
 
-def final(values: Values) -> Values:
-    """The runs at each setting's own last time."""
-    recorded = values.time.notnull()
-    return values.isel(step=-1 if recorded.all() else (recorded.sum("step") - 1).variable)
-
-
 def resolves_time(runs: xr.Dataset) -> bool:
     return runs.sizes["step"] > RESOLVED_TIMES
 
@@ -111,12 +105,9 @@ def counted(runs: xr.Dataset | xr.DataArray) -> Array:
 
 def model_of(runs: xr.Dataset) -> Any:
     """The runs' model, with the first value of any parameter that is still a dimension."""
-    parameters = json.loads(runs.attrs["parameters"])
     _, record = runs.attrs["stored"]
     swept = {*record.grid, *record.files[0].following} - {"loss", "n", *record.training_axes}
-    for name in (name for name in swept if name in runs.coords):
-        parameters[name] = runs.variables[name].values.ravel()[:1].tolist()[0]
-    return stand_in(runs.attrs["ancestor"], parameters)
+    return stored_model(runs, swept)
 
 
 def trainer_of(runs: xr.Dataset) -> str:

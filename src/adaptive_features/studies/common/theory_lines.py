@@ -12,15 +12,15 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.hashing import hashable
 from adaptive_features.core.quantities import RECORDED
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common.labels import is_number
-from adaptive_features.studies.study import Outline
 
 DENSE_POINTS = 200
 
 
 def check_axis(experiments: list[Outline], key: str, name: str) -> None:
     for experiment in experiments:
-        values = experiment.grid.get(name, [dict(experiment.cells[0].model).get(name, 0)])
+        values = experiment.grid.get(name, [dict(experiment.models[0]).get(name, 0)])
         if name in (*RECORDED, "experiment", "seed") or not all(map(is_number, values)):
             raise UserError(
                 f"a theory needs an `{key}` that is n, time or a number that is swept, not {name}"

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common.axes import is_evenly_spaced
 from adaptive_features.studies.common.charts import (
     ALONG_TRAINING,
@@ -22,7 +23,7 @@ from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import dimensions
 from adaptive_features.studies.common.theory_lines import check_axis, theory_line
-from adaptive_features.studies.study import Experiments, Look, Outline, Theory
+from adaptive_features.studies.study import Experiments, Look, Theory
 
 Scale = Literal["auto", "linear", "log", "symlog"]
 Limits = tuple[float | None, float | None]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from adaptive_features.core.errors import UserError
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common.charts import (
     Chart,
     check_mathematics,
@@ -15,7 +16,7 @@ from adaptive_features.studies.common.charts import (
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.theory_lines import check_axis, theory_line
-from adaptive_features.studies.study import Experiments, Look, Outline, Theory
+from adaptive_features.studies.study import Experiments, Look, Theory
 
 LOOK = Look(is_one_chart=True)
 

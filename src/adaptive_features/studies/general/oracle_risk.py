@@ -5,11 +5,12 @@ look for the points to follow them: they are drawn through the first point.
 import numpy as np
 
 from adaptive_features.core.errors import UserError
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common import rates
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join
 from adaptive_features.studies.common.runs import each, label, loss_label, title
-from adaptive_features.studies.study import Experiments, Look, Outline
+from adaptive_features.studies.study import Experiments, Look
 
 LOOK = Look(is_diagnostic=True)
 

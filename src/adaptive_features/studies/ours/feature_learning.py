@@ -13,6 +13,7 @@ from scipy.stats import kendalltau
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.quantities import Quantity
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.verdicts import Judgement, above, at_most, below
 from adaptive_features.studies.common.charts import estimate_recorded
@@ -20,7 +21,7 @@ from adaptive_features.studies.common.estimators import mean, seeds_last
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.runs import each, label, model_of, n_label
-from adaptive_features.studies.study import Experiments, Look, Outline, Role
+from adaptive_features.studies.study import Experiments, Look, Role
 
 TRACKING = 1.5  # the factor within which a score counts as giving the probe's risk
 SHOWN_SETS = 4

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.quantities import Quantity
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics.energy import EnergyPath
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import at_most
@@ -19,7 +20,7 @@ from adaptive_features.studies.common import equivalence
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import equation, join
 from adaptive_features.studies.common.runs import each, label, model_of, n_label
-from adaptive_features.studies.study import Experiments, Look, Outline, Role
+from adaptive_features.studies.study import Experiments, Look, Role
 
 LOOK = Look(
     is_diagnostic=True,
@@ -53,8 +54,9 @@ Compared = Annotated[
 def check(reference: list[Outline], compared: list[Outline]) -> None:
     grids = defaultdict(set)
     for experiment in reference + compared:
-        for model, loss, n, time in experiment.cells:
-            grids[experiment.model, n].add((time, model.cost(loss, n, 1).coefficients))
+        for cell, model in zip(experiment.cells, experiment.models, strict=True):
+            length = model.cost(cell.loss, cell.n, 1).coefficients
+            grids[experiment.model, cell.n].add((cell.time, length))
     if any(len(found) > 1 for found in grids.values()):
         raise UserError("give those of one model the same `time` and J")
     replicates = {experiment.model: experiment.replicate for experiment in reference}

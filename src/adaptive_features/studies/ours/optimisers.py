@@ -93,7 +93,7 @@ def _keeps_rate(fem: xr.DataArray, flow: xr.DataArray) -> Judgement:
     def medians(ours: Array, theirs: Array) -> Array:
         return np.median(ours, axis=-1) / np.median(theirs, axis=-1)
 
-    slope = bootstrap(lambda *v: estimates.fit_line(np.log(n), np.log(medians(*v)))[0], fem, flow)
+    slope = bootstrap(lambda *v: estimates.log_slope(n, medians(*v)), fem, flow)
     return at_most(
         estimates.widen_for_fit(slope, n, medians(fem.values, flow.values)), 0, SLOPE_TOLERANCE
     )

@@ -10,13 +10,14 @@ import xarray as xr
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.quantities import Quantity
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics.verdicts import DIMENSION_TOLERANCE
 from adaptive_features.studies.common import index_theory, rates
 from adaptive_features.studies.common.estimators import exponent, median
 from adaptive_features.studies.common.findings import Findings
 from adaptive_features.studies.common.labels import join, with_slope
 from adaptive_features.studies.common.runs import each, final, label, model_of, n_label
-from adaptive_features.studies.study import Experiments, Look, Outline, Role
+from adaptive_features.studies.study import Experiments, Look, Role
 
 LOOK = Look(
     is_diagnostic=True, columns=3, axes=(Quantity("final_excess_fem", label="final excess FEM"),)

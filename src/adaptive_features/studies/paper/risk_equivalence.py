@@ -74,7 +74,7 @@ def _add_ratio(
         n, risks = rates.sizes(sequence), (empirical.risk, sequence.risk)
 
         def slope(top: Array, bottom: Array) -> Array:
-            return estimates.fit_line(np.log(n), np.log(_deviation(top, bottom)))[0]
+            return estimates.log_slope(n, _deviation(top, bottom))
 
         trend = bootstrap(slope, *risks, paired=paired)
         findings.claim(

@@ -9,6 +9,7 @@ import xarray as xr
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.quantities import Quantity
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics.verdicts import above
 from adaptive_features.studies.common.estimators import geometric_mean
 from adaptive_features.studies.common.findings import Findings
@@ -19,7 +20,7 @@ from adaptive_features.studies.common.quadratic_risks import (
     relative_risk,
 )
 from adaptive_features.studies.common.runs import each, label, model_of
-from adaptive_features.studies.study import Experiments, Look, Outline, Role
+from adaptive_features.studies.study import Experiments, Look, Role
 
 NEAR_THRESHOLD = 0.15  # the distance from n_c, in n_c, within which compression is judged
 
@@ -31,8 +32,9 @@ Students = Annotated[Experiments, Role("", ("quadratic",), ("empirical",), sweep
 
 def check(experiments: list[Outline]) -> None:
     for experiment in experiments:
-        full = {cell.n for cell in experiment.cells if cell.model.is_full_rank}
-        low = {cell.n for cell in experiment.cells if cell.model.is_below_teacher_rank}
+        students = list(zip(experiment.cells, experiment.models, strict=True))
+        full = {cell.n for cell, model in students if model.is_full_rank}
+        low = {cell.n for cell, model in students if model.is_below_teacher_rank}
         if not full & low:
             raise UserError(
                 f"{experiment.name!r} needs the full rank r = min(d, m), and an r below the "

@@ -18,6 +18,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.models.quadratic.learning_curve import MAX_DIMENSION
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.studies.common.estimators import mean_of_teachers
 from adaptive_features.studies.common.findings import Findings, Panel
@@ -33,7 +34,7 @@ from adaptive_features.studies.common.quadratic_risks import (
     variant_name,
 )
 from adaptive_features.studies.common.runs import each, finished, model_of
-from adaptive_features.studies.study import Look, Outline, Plate
+from adaptive_features.studies.study import Look, Plate
 
 FLOOR = 1e-5  # of the axis
 CURVE_POINTS = 240
@@ -46,7 +47,7 @@ LOOK = Look(
 
 
 def check(experiments: list[Outline]) -> None:
-    models = [cell.model for experiment in experiments for cell in experiment.cells]
+    models = [model for experiment in experiments for model in experiment.models]
     sizes = {(model.d, model.neurons, model.m_star, model.sigma) for model in models}
     if len(sizes) > 1 or models[0].d > MAX_DIMENSION:
         raise UserError(f"poster_risk takes one d, m, m_star and sigma, with d ≤ {MAX_DIMENSION}")

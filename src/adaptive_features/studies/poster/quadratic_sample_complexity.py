@@ -180,7 +180,7 @@ def _claim_saturates(findings: Findings, curve: Curve) -> None:
     last = curve.risk.isel(n=places)
 
     def slope(values: Array) -> Array:
-        return estimates.fit_line(np.log(curve.n[places]), np.log(values).mean(axis=-1))[0]
+        return estimates.log_slope(curve.n[places], np.exp(np.log(values).mean(axis=-1)))
 
     def vanishes(values: xr.DataArray) -> Judgement:
         return at_most(bootstrap(slope, values).only_if(len(places) == estimates.MIN_POINTS), -0.5)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.verdicts import (
     INCONCLUSIVE,
@@ -25,7 +26,7 @@ from adaptive_features.studies.common.quadratic_risks import (
     teacher_spectrum,
 )
 from adaptive_features.studies.common.runs import each, label
-from adaptive_features.studies.study import Experiments, Look, Outline, Role
+from adaptive_features.studies.study import Experiments, Look, Role
 
 Plateaus = Annotated[Experiments, Role("", ("quadratic",), ("population",), sweeps=("r",))]
 
@@ -34,7 +35,7 @@ LOOK = Look(is_diagnostic=True)
 
 def check(experiments: list[Outline]) -> None:
     for experiment in experiments:
-        if not any(cell.model.is_below_teacher_rank for cell in experiment.cells):
+        if not any(model.is_below_teacher_rank for model in experiment.models):
             raise UserError(
                 f"{experiment.name!r} has no plateau: it needs an r below the teacher's rank, "
                 "min(d, m_star)"

@@ -12,9 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from adaptive_features.core.errors import UserError, describe_failure
-from adaptive_features.pipeline.config.expansion import (
-    Expanded,
-    Expansion,
+from adaptive_features.pipeline.config.requests import (
     FunctionRequest,
     Request,
 )
@@ -40,7 +38,7 @@ def _answer(folder: Path) -> None:
             else:
                 module = _imported(request, trial)
                 for request in requests:
-                    found[request.name] = asdict(_expanded(request, module, limit))
+                    found[request.name] = asdict(request.outline(limit, module))
             answer = {"imported": trial.imported_files(), "search_path": trial.search_path()}
         answer |= {"found": found, "missed": asdict(trial.missed)}
         text = json.dumps(answer, default=_plain_number)
@@ -56,13 +54,6 @@ def _imported(request: Request, trial: Trial) -> ModuleType:
         return trial.module(request.file)
     except UserError as error:
         raise UserError(f"{request.where}.model: {error}") from error
-
-
-def _expanded(request: Request, module: ModuleType, limit: int) -> Expanded:
-    expansion = Expansion(request, module)
-    if expansion.shape.size > limit:
-        return Expanded(expansion.shape, [], [], [])
-    return Expanded(expansion.shape, expansion.cells, expansion.costs, expansion.signatures)
 
 
 def _arguments(requests: list[FunctionRequest], trial: Trial) -> dict[str, Any]:

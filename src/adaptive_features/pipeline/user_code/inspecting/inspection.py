@@ -1,4 +1,4 @@
-"""Plan what is asked of one user's file in a child process: `python -m THIS FOLDER`.
+"""Plan what is asked of one user's file in a child process.
 
 Importing PyTorch or a data set takes seconds, so the child's answer is kept in the results folder
 for as long as nothing that it used has changed.
@@ -10,32 +10,34 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from adaptive_features.core.errors import UserError
-from adaptive_features.pipeline.config.expansion import Expanded, FunctionRequest, Request
-from adaptive_features.pipeline.keys.fingerprints import OURS, Code
+from adaptive_features.pipeline.config.requests import FunctionRequest, Request
+from adaptive_features.pipeline.keys.fingerprints import OURS, Code, code_of
 from adaptive_features.pipeline.keys.implicit_inputs import Named, find_named, texts_in
 from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.project import as_own_files, project_of, search_path_of
 from adaptive_features.pipeline.keys.secret import signature
-from adaptive_features.pipeline.keys.sources import (
-    as_own_files,
-    code_of,
-    project_of,
-    search_path_of,
-)
 from adaptive_features.pipeline.user_code import guardian
+from adaptive_features.simulation.outline import Outline
 from adaptive_features.store.files import digest, read_json, write_json
 
 CHILD = f"{OURS}.pipeline.user_code.inspecting.inspect_child"
 _WITHOUT_GPU = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
 
 
-class OwnPlanning:
+@cache
+def _reader() -> TypeAdapter[Outline]:
+    return TypeAdapter(Outline)
+
+
+class Inspection:
     def __init__(
         self,
         requests: Sequence[Request] | Sequence[FunctionRequest],
@@ -73,7 +75,8 @@ class OwnPlanning:
 
     def code(self, modules: Sequence[str]) -> Code:
         ours = [name for name in modules if name.startswith(f"{OURS}.")]
-        return code_of(ours, self.own, self.sources, self.answer["search_path"])
+        code = code_of(ours, self.own, self.sources, self.answer["search_path"])
+        return replace(code, project=self.project)
 
     def named(self, parameters: Iterable[Any] = ()) -> Named:
         """The files and variables that the code names, and those that these values do."""
@@ -84,17 +87,12 @@ class OwnPlanning:
                 raise UserError(f"{self.where}: {error}") from error
         return self._named[texts]
 
-    @cached_property
-    def _reader(self) -> TypeAdapter[Expanded]:
-        return TypeAdapter(Expanded)
-
-    def expanded(self, request: Request) -> Expanded:
-        return self._reader.validate_python(self.answer["found"][request.name])
+    def outline(self, request: Request) -> Outline:
+        return _reader().validate_python(self.answer["found"][request.name])
 
     def keep(self) -> None:
-        costs = (cost for each in self.answer["found"].values() for cost in each.get("costs", ()))
-        # An error is not kept, since it may be temporary.
-        if self.kept and not any(isinstance(cost, str) for cost in costs):
+        """An error is not kept, since it may be temporary."""
+        if self.kept and not any(each.get("refusal") for each in self.answer["found"].values()):
             write_json(self.kept, self.answer)
 
     def _inputs(self) -> list[str]:

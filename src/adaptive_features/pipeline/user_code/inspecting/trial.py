@@ -8,8 +8,9 @@ from pathlib import Path
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import own_modules
-from adaptive_features.pipeline.keys.implicit_inputs import Project, find_named
-from adaptive_features.pipeline.keys.sources import with_code
+from adaptive_features.pipeline.keys.fingerprints import Project
+from adaptive_features.pipeline.keys.implicit_inputs import find_named
+from adaptive_features.pipeline.keys.project import with_code
 from adaptive_features.pipeline.user_code.guardian import TEMPORARY
 from adaptive_features.pipeline.user_code.sandbox.folder import Tree
 from adaptive_features.pipeline.user_code.sandbox.hooks import unguarded

@@ -24,15 +24,10 @@ from adaptive_features.core.hashing import hashable
 from adaptive_features.core.records import IS_BOOLEAN, Numbers
 from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.config.configuration import read_configuration
-from adaptive_features.pipeline.config.expansion import Expansion, Request
+from adaptive_features.pipeline.config.paths import find_model, find_sources
+from adaptive_features.pipeline.config.requests import Request
 from adaptive_features.pipeline.keys.implicit_inputs import texts_in
-from adaptive_features.pipeline.keys.sources import (
-    as_own_files,
-    find_model,
-    find_sources,
-    project_of,
-    search_path_of,
-)
+from adaptive_features.pipeline.keys.project import as_own_files, project_of, search_path_of
 from adaptive_features.pipeline.user_code.inspecting.trial import Trial
 from adaptive_features.simulation.loops.measure import Measurement
 from adaptive_features.simulation.loops.progress import Interruption, Progress
@@ -118,12 +113,12 @@ def debug(file: Path, store: Store, chosen: str | None, seed: int | None, where:
             trial = Trial(project, list(texts_in([settings.parameters])), request.seed, _refuse)
             stack.enter_context(trial.running())
             module = trial.module(own)
-        grid = Expansion(request, module).grid
+        grid = request.grid(module)
         picked = _place(where, grid.axes).items()
         cells = {hashable(each.at): each for each in grid.cells if picked <= each.at.items()}
         runs = [(hashable(at), its_seed) for of, at, its_seed in failed if of == name]
         place, seed = next((run for run in runs if run[0] in cells), (next(iter(cells)), seed or 0))
-        at, _, cell = cells[place]
+        cell, at = cells[place], cells[place].at
         print(f"{name}: {''.join(f'{k} = {v}, ' for k, v in at.items())}seed {seed}", flush=True)
         cell.check()
         record = simulate_block(cell, [seed], _Printed())

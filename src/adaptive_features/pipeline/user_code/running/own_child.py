@@ -21,7 +21,7 @@ from adaptive_features.models.own.signature import are_alike, signature
 from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.job_context import Attempt
 from adaptive_features.pipeline.keys.missed import Missed
-from adaptive_features.pipeline.manifest import Program, SimulateJob
+from adaptive_features.pipeline.manifest import SimulateJob
 from adaptive_features.pipeline.user_code.running.saved_progress import SavedProgress
 from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, shared_data
 from adaptive_features.pipeline.user_code.sandbox.folder import Tree
@@ -29,7 +29,6 @@ from adaptive_features.pipeline.user_code.sandbox.session import Session
 from adaptive_features.pipeline.user_code.sandbox.warming import ImportLog
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.own_runs import own_run
-from adaptive_features.simulation.plain_cell import built_cell
 from adaptive_features.store.blocks import Description, describe
 
 # Files in the job's scratch folder.
@@ -51,7 +50,6 @@ class Prepared(NamedTuple):
 class Child:
     attempt: Attempt
     job: SimulateJob
-    program: Program
     tree: Tree
     scratch: Path
 
@@ -60,7 +58,7 @@ class Child:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A new interpreter makes its own session."""
-        return Child, (self.attempt, self.job, self.program, self.tree, self.scratch)
+        return Child, (self.attempt, self.job, self.tree, self.scratch)
 
     @property
     def shared_part(self) -> str:
@@ -73,7 +71,7 @@ class Child:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         session = self._session(is_trial=True)
         with session.working_in(self.scratch / "trial"):
-            session.module(str(self.program.file))
+            session.module(str(self.job.file))
 
     def prepare(self) -> None:
         with self._reporting_errors():
@@ -89,11 +87,11 @@ class Child:
                 # Planning has no GPU, and a GPU draws other numbers from the same seed.
                 if not (self.attempt.has_gpu or are_alike(signature(model), self.job.signature)):
                     raise UserError(
-                        f"{self.program.file} gives this job another teacher or data set than it "
+                        f"{self.job.file} gives this job another teacher or data set than it "
                         "gave when it was planned. Draw them from a generator with a fixed seed, "
                         "and not by the clock or the process"
                     )
-                description = describe(cell, self.program.model, self.program.code.fingerprint)
+                description = describe(cell, self.job.model, self.attempt.code.fingerprint)
                 session.settle_misses()
                 prepared = Prepared(description, model.has_data(), session.missed, session.warnings)
                 (self.scratch / PREPARED).write_bytes(pickle.dumps(prepared))
@@ -149,7 +147,7 @@ class Child:
             compiling = compile_caches.UNCACHED_SECONDS
             slowest = max(compiling, key=compiling.__getitem__, default="")
             is_most = sum(compiling.values()) > max(progress.seconds / 2, _NOTABLE_COMPILING)
-            if is_most and self.program.ancestor == "loop":
+            if is_most and self.job.ancestor == "loop":
                 session.warnings.append(
                     f"most of each run goes into compiling `{slowest}`. With "
                     "`numba.njit(cache=True)`, the runs share that work"
@@ -162,9 +160,9 @@ class Child:
         return self.session
 
     def _cell(self, session: Session) -> Cell:
-        module = session.module(str(self.program.file))
-        kind = ModelSource(self.program.model, self.program.file).load(module)
-        return built_cell(self.job.cell, kind)
+        module = session.module(str(self.job.file))
+        kind = ModelSource(self.job.model, self.job.file).load(module)
+        return Cell.of(self.job.cell, kind)
 
     def _cell_with_data(self, session: Session) -> Cell:
         cell = self._cell(session)
@@ -184,7 +182,7 @@ class Child:
             os._exit(OUT_OF_MEMORY)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            self._fail(describe_failure(error, self.program.file))
+            self._fail(describe_failure(error, self.job.file))
 
     def _fail(self, reason: str) -> NoReturn:
         """It may be called in one of the run's own workers."""

@@ -30,7 +30,7 @@ def own_functions(
         os.killpg(0, signal.SIGKILL)
 
     attempt.require_unchanged(own.code, own.named)
-    session = attempt.session(attempt.tree(own.project, own.named), own.seed, refuse)
+    session = attempt.session(attempt.tree(own.code, own.named), own.seed, refuse)
     functions: dict[str, Callable[..., Any]] = {}
     with attempt.working_in(session, "figure"), seeded_for_functions(own.seed):
         for file in dict.fromkeys(own.files):

@@ -20,6 +20,7 @@ from adaptive_features.core.records import Numbers
 from adaptive_features.installed import own_modules
 from adaptive_features.models.own.loop import LoopModel
 from adaptive_features.pipeline.job_context import Attempt, Killed
+from adaptive_features.pipeline.keys.implicit_inputs import data_of
 from adaptive_features.pipeline.keys.missed import Missed
 from adaptive_features.pipeline.manifest import SimulateJob
 from adaptive_features.pipeline.slurm import state_files
@@ -41,7 +42,7 @@ from adaptive_features.pipeline.workspace import LOCKS, RETRIES
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.loops.progress import Progress
 from adaptive_features.simulation.own_runs import loop_record, own_run
-from adaptive_features.simulation.times import TIMELESS
+from adaptive_features.simulation.plain_cell import TIMELESS
 from adaptive_features.store.blocks import describe
 from adaptive_features.store.files import run_folder
 from adaptive_features.store.outcomes import Outcome
@@ -51,12 +52,10 @@ _KILLED = (-signal.SIGKILL, OUT_OF_MEMORY)  # how a lack of memory shows
 
 @contextmanager
 def _child_of(attempt: Attempt, job: SimulateJob) -> Iterator[Child]:
-    program = attempt.frozen.programs[job.owner]
-    assert program.project and job.named
     # Not a TemporaryDirectory, which the exit handlers of each run would remove.
     scratch = Path(tempfile.mkdtemp(dir=guardian.TEMPORARY))
     try:
-        yield Child(attempt, job, program, attempt.tree(program.project, job.named), scratch)
+        yield Child(attempt, job, attempt.tree(attempt.code, job.named), scratch)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -69,7 +68,7 @@ def warm_up(attempt: Attempt, job: SimulateJob) -> None:
         with _child_of(attempt, job) as child:
             in_child(child.try_import, child.scratch, meanwhile=warming.catch_up)
         _rehearse()
-        child.program.code.require_unchanged()  # which reads the lists of installed libraries
+        attempt.code.require_unchanged()  # which reads the lists of installed libraries
     warming.catch_up()
 
 
@@ -118,7 +117,7 @@ class OwnSimulation:
         prepared = self._prepare()
         runs = {seed: self._finished(seed) for seed in trajectory.due}
         left = [seed for seed, run in runs.items() if not run]
-        if self.child.program.ancestor == "loop":
+        if self.job.ancestor == "loop":
             runs |= {seed: self._loop(seed, prepared) for seed in left}
         elif left:
             task = partial(self.child.train_together, left)
@@ -138,7 +137,7 @@ class OwnSimulation:
         ]
         of_code = self.attempt.notes_of(self.child.tree, self.missed)
         trajectory.write(
-            prepared.description, warned, data=self.child.program.data_of(self.job.named), **of_code
+            prepared.description, warned, data=data_of(self.attempt.code, self.job.named), **of_code
         )
 
     def _prepare(self) -> Prepared:
@@ -148,10 +147,10 @@ class OwnSimulation:
             warming.forbid_forks()  # on macOS, some libraries crash in a fork
             status = self._do(self.child.prepare, self.child.shared_part)
         if not file.exists():
-            raise self._error(status, f"loading {self.child.program.file}")
+            raise self._error(status, f"loading {self.job.file}")
         prepared: Prepared = pickle.loads(file.read_bytes())
         self.missed |= prepared.missed
-        if not warming.can_fork() and self.child.program.ancestor == "loop":
+        if not warming.can_fork() and self.job.ancestor == "loop":
             prepared.warnings.append(
                 "each run has to import its libraries anew, since one of them starts a thread or "
                 "uses the GPU as soon as it is imported, or crashes in a fork"
@@ -213,7 +212,7 @@ class OwnSimulation:
 
     def _require_unchanged(self) -> None:
         try:
-            self.attempt.require_unchanged(self.child.program.code, self.child.tree.named)
+            self.attempt.require_unchanged(self.attempt.code, self.child.tree.named)
         except UserError:  # what it has saved may rest on the changed files
             checkpoints.remove(self.store.root, [self.job.key])
             raise

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from adaptive_features.core.records import Numbers
 from adaptive_features.pipeline.job_context import Attempt
-from adaptive_features.pipeline.keys.implicit_inputs import Project
+from adaptive_features.pipeline.keys.fingerprints import Project
 from adaptive_features.pipeline.keys.missed import Missed
 from adaptive_features.pipeline.user_code import checkpoints, guardian
 from adaptive_features.pipeline.user_code.checkpoints import DONE, LOG, PAUSED, Header

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from adaptive_features.pipeline.keys.fingerprints import is_litter, is_scratch
-from adaptive_features.pipeline.keys.implicit_inputs import Named, Project
+from adaptive_features.pipeline.keys.fingerprints import Project, is_litter, is_scratch
+from adaptive_features.pipeline.keys.implicit_inputs import Named
 
 _MOST_MIRRORED = 1000  # entries of a source that could also be one link
 
