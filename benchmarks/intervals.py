@@ -9,11 +9,10 @@ import numpy as np
 from scipy import special, stats
 from tables import save, with_interval
 
-from adaptive_features.questions.sample_complexity import estimate_samples
+from adaptive_features.questions.scaling import estimate_samples
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.crossings import critical_n
-from adaptive_features.statistics.distances import OfNumbers
-from adaptive_features.statistics.energy import energy_path
+from adaptive_features.statistics.energy import OfNumbers, energy_path
 from adaptive_features.studies.common import equivalence
 from adaptive_features.studies.paper.index_sample_complexity import fitted_critical_n
 

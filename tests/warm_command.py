@@ -1,16 +1,21 @@
-"""`afp` in a fork of a process that has loaded the libraries, and without Snakemake.
+"""`afp` in a fork of a process that has loaded the libraries, and without Snakemake's scheduler.
 
 Starting those is most of the time of a small run. The due jobs run in order instead, each through
-the command that its rule would run.
+the command that its rule would run. In the cache's tests, Snakemake first builds its graph in a
+dry run, and the command fails unless it finds the same jobs due as we do.
 """
 
+import filecmp
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from importlib import import_module
 from types import SimpleNamespace
 
 import no_skipping
+from snakemake.cli import main as snakemake
 
 from adaptive_features import _PACKAGE, cli
 from adaptive_features.figures.page import load_fonts
@@ -24,7 +29,12 @@ from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.store.datasets import load_libraries
 from adaptive_features.studies.study import Study
 
-for module in ("cli.commands", "pipeline.jobs.analyse", "pipeline.jobs.draw"):
+for module in (
+    "cli.commands",
+    "pipeline.jobs.analyse",
+    "pipeline.jobs.draw",
+    "pipeline.engine.rules",
+):
     import_module(f"adaptive_features.{module}")
 import_module("scipy.special")
 ModelSource("fixed").load()
@@ -34,14 +44,52 @@ load_libraries()
 load_fonts("png", "pdf")
 for file in _PACKAGE.rglob("*.py"):
     content_hash(file, is_code=True)
+OF_THE_CACHE = re.compile(r"/test_(cache|staleness|seeds)\.py")
 # That of a new interpreter, without the folders that pytest adds.
 SEARCH_PATH = subprocess.check_output(
     [sys.executable, "-P", "-c", "import sys; print(*sys.path, sep='\\n')"], text=True
 ).splitlines()
 
 
+def due_for_snakemake(arguments, plan):
+    """The first output of each job that it would run."""
+    with tempfile.TemporaryFile("w+") as output:
+        if not (child := os.fork()):
+            status = 1
+            try:
+                os.chdir(plan.parents[3])
+                os.environ |= launch._environment(plan)
+                os.dup2(output.fileno(), 1)
+                os.dup2(output.fileno(), 2)
+                snakemake([*arguments, "--dry-run"])
+            except SystemExit as end:
+                status = end.code
+            finally:
+                sys.stdout.flush()
+                os._exit(status)
+        status = os.waitpid(child, 0)[1]
+        output.seek(0)
+        printed = output.read()
+    assert status == 0, printed
+    return set(re.findall(r"^ +output: (.*?) \(update\)", printed, re.MULTILINE))
+
+
+def require_the_same_jobs(arguments, plan, due):
+    manifest, root = Manifest.read(plan), plan.parents[3]
+    remade = {path for name in due for path in manifest.jobs[name].outputs}
+    ours = {"report.html", *(manifest.jobs[name].outputs[0] for name in due)}
+    for name, cached in manifest.copies.items():
+        copy = root / name
+        if cached in remade or not (copy.is_file() and filecmp.cmp(copy, root / cached, False)):
+            ours.add(name)
+    theirs = due_for_snakemake(arguments, plan)
+    assert theirs == ours, f"Snakemake differs on {sorted(theirs ^ ours)}"
+
+
 def run_in_order(engine, arguments, plan, due, log):
     manifest, root, unmade = Manifest.read(plan), plan.parents[3], set()
+    if OF_THE_CACHE.search(os.environ.get("PYTEST_CURRENT_TEST", "")):
+        require_the_same_jobs(arguments, plan, due)
     if "--forceall" in arguments:
         plan.with_name(workspace.FORCED).touch()
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import poch
 
-from adaptive_features.models.directional import noise_field, polynomials, sphere
+from adaptive_features.models.directional import noise_field, polynomials
 from adaptive_features.models.directional.index_flow import Samples
 from adaptive_features.models.directional.single_index_model import SingleIndexFlow
 from peers import solvers
@@ -19,7 +19,7 @@ def equations(flow):
     (p, d), terms, single = flow.truth.shape, len(flow.link), isinstance(flow, SingleIndexFlow)
     root, observation = np.sqrt(flow.weights), flow.observation
     a, b, _ = polynomials.hermite(terms - 1) if single else polynomials.radial(p, terms - 1)
-    points, point_weights = sphere.even_rule(p, terms - 1)
+    points, point_weights = polynomials.even_rule(p, terms - 1)
 
     def unpack(state):
         rows = []

@@ -23,7 +23,7 @@ _HOMES = {
     "simulate": "store.in_memory",
     "load": "store.reading",
     "compare": "questions.comparison",
-    "sample_complexity": "questions.sample_complexity",
+    "sample_complexity": "questions.scaling",
     "slope": "questions.scaling",
     "first_crossing": "questions.choices",
     "best": "questions.choices",
@@ -61,7 +61,7 @@ if TYPE_CHECKING:  # what an editor shows
     from adaptive_features.questions.estimation import estimate as estimate
     from adaptive_features.questions.feature_error import feature_error as feature_error
     from adaptive_features.questions.feature_scores import score_features as score_features
-    from adaptive_features.questions.sample_complexity import sample_complexity as sample_complexity
+    from adaptive_features.questions.scaling import sample_complexity as sample_complexity
     from adaptive_features.questions.scaling import slope as slope
     from adaptive_features.simulation.contract import check_model as check_model
     from adaptive_features.store.in_memory import simulate as simulate

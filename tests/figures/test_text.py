@@ -14,8 +14,8 @@ import adaptive_features as af
 from adaptive_features.figures.layout import Layout
 from adaptive_features.figures.page import render
 from adaptive_features.studies.analysis import tagged
-from adaptive_features.studies.common.axes import SHARED
 from adaptive_features.studies.common.findings import Findings
+from adaptive_features.studies.common.labels import SHARED
 from adaptive_features.studies.general import curves
 
 

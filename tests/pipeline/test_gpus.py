@@ -12,7 +12,7 @@ from project import wait_for
 
 from adaptive_features.installed import is_of_the_system
 from adaptive_features.pipeline import gpus
-from adaptive_features.pipeline.user_code.running.unpickling import Unpickler
+from adaptive_features.pipeline.user_code.running.saved_progress import Unpickler
 
 CLAIM = """import os, pathlib, sys
 from adaptive_features.pipeline import gpus

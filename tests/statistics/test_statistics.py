@@ -9,12 +9,12 @@ from scipy.spatial.distance import cdist, pdist
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
-from adaptive_features.statistics import crossings, distances, energy, estimates
+from adaptive_features.statistics import crossings, energy, estimates
 
 
 def energy_of(first, second, **options):
     pooled = [np.vstack(pair) for pair in zip(first, second, strict=True)]
-    matrices = (distances.OfFunctions(rows @ rows.T) for rows in pooled)
+    matrices = (energy.OfFunctions(rows @ rows.T) for rows in pooled)
     return energy.energy_path(matrices, len(first[0]), len(second[0]), **options)
 
 
@@ -99,10 +99,10 @@ def test_intervals_cover(kind):
 @pytest.mark.parametrize("paired", [False, True])
 def test_sorted_numbers_give_the_sums_of_all_pairs(paired):
     values = np.random.default_rng(4).integers(9, size=40) ** 2.0
-    matrix = distances.OfFunctions(np.outer(values, values))
+    matrix = energy.OfFunctions(np.outer(values, values))
     one, other = (
         energy.energy_path([each], 20, 20, paired=paired)
-        for each in (distances.OfNumbers(values), matrix)
+        for each in (energy.OfNumbers(values), matrix)
     )
     assert_allclose(one.distance.replicates, other.distance.replicates, atol=1e-10)
     assert_allclose(one.p_value, other.p_value)
@@ -120,7 +120,7 @@ def test_numbers_are_compared_in_linear_memory():
     def peak(runs):
         values = np.random.default_rng(0).normal(size=2 * runs)
         tracemalloc.start()
-        energy.energy_path([distances.OfNumbers(values)], runs, runs, permutations=0)
+        energy.energy_path([energy.OfNumbers(values)], runs, runs, permutations=0)
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

@@ -12,7 +12,7 @@ from contextlib import nullcontext
 from typing import Any, Literal, get_args, get_origin
 
 from adaptive_features import _BUNDLE as BUNDLE
-from adaptive_features.cli.opening import configuration_and_results, open_plan
+from adaptive_features.cli.running import configuration_and_results, open_plan
 from adaptive_features.cli.running import run as run
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.settings import Settings

@@ -1,4 +1,4 @@
-"""The command `afp run`."""
+"""The command `afp run`, and the configuration and results folder that a command names."""
 
 import argparse
 import shutil
@@ -6,14 +6,31 @@ import signal
 import sys
 from pathlib import Path
 
-from adaptive_features.cli.opening import open_plan
 from adaptive_features.core.errors import UserError
 from adaptive_features.pipeline import workspace
+from adaptive_features.pipeline.config.presets import default_file, preset_file
 from adaptive_features.pipeline.engine import launch
 from adaptive_features.pipeline.engine.driver import Driver
+from adaptive_features.pipeline.plan.plan import Plan
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.report import inventory
 from adaptive_features.pipeline.slurm import detaching, partitions
+from adaptive_features.store.files import Store
+from adaptive_features.store.index import read_index
+
+
+def configuration_and_results(options: argparse.Namespace) -> tuple[Path, Path]:
+    root = options.out.expanduser().resolve()
+    read_index(root)
+    if options.config or options.preset:
+        return (options.config or preset_file(options.preset)).expanduser(), root
+    print(f"Configuration: {(file := default_file(root))}", flush=True)
+    return file, root
+
+
+def open_plan(options: argparse.Namespace) -> tuple[Plan, Store]:
+    file, root = configuration_and_results(options)
+    return Plan(file, root), Store(root)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -9,10 +9,9 @@ from pydantic import Field, model_validator
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.hashing import hashable
 from adaptive_features.core.problem import Run
 from adaptive_features.core.quantities import Quantity
-from adaptive_features.core.settings import Settings, takes_mapping
+from adaptive_features.core.settings import Settings, hashable, takes_mapping
 from adaptive_features.core.streams import Streams
 
 NO_LOSS = "none"  # of a loop without data, whose n is 0

@@ -8,11 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.factor import Factor
 from adaptive_features.core.fem import FeatureError, Spectrum
 
 DENSE_JACOBIAN_LIMIT = 400  # parameters
 BLOWN_UP = 1e6  # a run whose gradient or predictions have grown this much has diverged
+
+
+class Factor(ABC):
+    """The loss is ½‖residuals‖², and the residuals are affine in A. It keeps the current V."""
+
+    v: Array  # d × r
+    residuals: Array
+
+    @abstractmethod
+    def renew(self) -> Array:
+        """Compute the residuals from V alone, which clears their rounding. Return ∂L/∂V."""
+
+    @abstractmethod
+    def aim(self, direction: Array) -> tuple[Array, Array]:
+        """The a and b for which V + t·direction has the residuals `residuals` + t·a + t²·b."""
+
+    @abstractmethod
+    def move(self, step: float) -> Array:
+        """Go this far along the direction last aimed at. Return ∂L/∂V there."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,15 @@
-"""Separate random streams for a run's truth, start, data and minibatches."""
+"""Separate random streams for a run's truth, start and data, and the coupling of two runs."""
 
 import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
+
+from adaptive_features.core.arrays import Array
+
+MAX_COUPLED = 512  # coordinates
+RIDGE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -62,3 +68,16 @@ class Streams:
     def _generator(self, purpose: str, *labels: int) -> np.random.Generator:
         key = (zlib.crc32(purpose.encode()), *labels)
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+
+def coupled_noise(gram: Array, correlations: Array, fresh: Array) -> Array:
+    """ξ = L⁻¹(Eᵀε/√n + √δ·η) with LLᵀ = EᵀE/n + δI, which is N(0, I) for any design E.
+
+    `gram` is EᵀE/n, `correlations` is Eᵀε/√n and `fresh` is η. Whitening disturbs the first
+    coordinates least, so those that matter most should come first.
+    """
+    ridged = gram.copy().T  # it is symmetric, and LAPACK works on this layout in place
+    ridged[np.diag_indices_from(ridged)] += RIDGE
+    root, _ = linalg.cho_factor(ridged, lower=True, overwrite_a=True, check_finite=False)
+    observed = correlations + np.sqrt(RIDGE) * fresh
+    return linalg.solve_triangular(root, observed, lower=True, check_finite=False)

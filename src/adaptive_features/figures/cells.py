@@ -16,8 +16,8 @@ from matplotlib.patheffects import withStroke
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.figures.scales import power_label
-from adaptive_features.figures.typesetting import verbatim
-from adaptive_features.studies.common.axes import is_evenly_spaced
+from adaptive_features.figures.texts import verbatim
+from adaptive_features.studies.common.labels import is_evenly_spaced
 
 MOST_ANNOTATED = 6  # cells along an axis; with more, the intervals are in the table alone
 

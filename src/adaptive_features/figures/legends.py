@@ -11,8 +11,8 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from adaptive_features.figures import latex
-from adaptive_features.figures.wrapping import wrapped
+from adaptive_features.figures import texts
+from adaptive_features.figures.texts import wrapped
 
 Entries = dict[str, Line2D]
 _HANDLE_INCHES = 0.4  # of an entry's line, and the gaps around it
@@ -61,7 +61,7 @@ def _fitted(
     for columns in counts:
         legend = make(entries, columns)
         for text in legend.get_texts():
-            latex.escape(text)
+            texts.escape(text)
         if columns == 1 or legend.get_window_extent().width <= inches * figure.dpi:
             break
         legend.remove()

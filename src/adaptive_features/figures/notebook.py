@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.quantities import by_name
-from adaptive_features.figures.latex import escape_texts
 from adaptive_features.figures.legends import add_legend
 from adaptive_features.figures.panel import draw_rows, read_table, split_panels
+from adaptive_features.figures.texts import escape_texts
 from adaptive_features.studies import kinds
-from adaptive_features.studies.common.axes import SHARED
+from adaptive_features.studies.common.labels import SHARED
 from adaptive_features.studies.study import Study
 
 

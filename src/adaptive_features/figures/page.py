@@ -20,7 +20,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 from matplotlib.transforms import Bbox, offset_copy
 
-from adaptive_features.figures import footer, latex, legends, style
+from adaptive_features.figures import footer, legends, style, texts
 from adaptive_features.figures.layout import Layout
 from adaptive_features.figures.panel import (
     Quantities,
@@ -29,8 +29,7 @@ from adaptive_features.figures.panel import (
     read_table,
     split_panels,
 )
-from adaptive_features.figures.typesetting import LABELS
-from adaptive_features.figures.wrapping import wrapped
+from adaptive_features.figures.texts import LABELS, wrapped
 
 # Without dates, so that the same table gives the same bytes.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
@@ -134,7 +133,7 @@ def _build(table: pd.DataFrame, quantities: Quantities, layout: Layout) -> Figur
             ax.set_title(f"{footer.letter(i)} {ax.get_title()}")
         further[i] = _wrap_texts(figure, ax, room, layout.panel_height - 0.3)
         if matplotlib.rcParams["text.usetex"]:
-            latex.escape_texts(ax)
+            texts.escape_texts(ax)
 
     sentences = footer.sentences(table, quantities) if layout.has_footer else []
     below = _add_line(figure, " ".join(sentences), layout.font_size - 1, at_top=False)
@@ -184,7 +183,7 @@ def _add_line(figure: Figure, text: str, size: float, *, at_top: bool) -> float:
     place = offset_copy(figure.transFigure, figure, y=-_MARGIN if at_top else _MARGIN)
     side = "top" if at_top else "bottom"
     line = figure.text(0.5, int(at_top), text, ha="center", va=side, size=size, transform=place)
-    return _inches(latex.escape(line)) + _MARGIN
+    return _inches(texts.escape(line)) + _MARGIN
 
 
 def _wrap_texts(figure: Figure, ax: Axes, across: float, up: float) -> float:

@@ -15,7 +15,7 @@ from adaptive_features.figures import style
 from adaptive_features.figures.cells import draw_cells, draw_theories
 from adaptive_features.figures.marks import JOINED, draw_marks, with_gaps_marked
 from adaptive_features.figures.scales import set_limits, set_scale, with_scale
-from adaptive_features.figures.typesetting import verbatim, with_labels
+from adaptive_features.figures.texts import verbatim, with_labels
 from adaptive_features.studies.common.columns import AXIS_COLUMNS, from_text_cell
 
 _NUMBERS = ("x", "y", "low", "high")

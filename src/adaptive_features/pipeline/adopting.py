@@ -16,8 +16,7 @@ import xarray as xr
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.pipeline.engine.write_manifest import write_manifest
 from adaptive_features.pipeline.jobs import run_job
-from adaptive_features.pipeline.keys.implicit_inputs import data_of
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed, data_of
 from adaptive_features.pipeline.plan.cutting import Files
 from adaptive_features.pipeline.plan.planned_experiment import PlannedCell, PlannedExperiment
 from adaptive_features.pipeline.plan.work import Work

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from adaptive_features.pipeline.keys import stored_code
 from adaptive_features.pipeline.keys.fingerprints import Code, require_unchanged
-from adaptive_features.pipeline.keys.implicit_inputs import Named
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed, Named
 from adaptive_features.pipeline.manifest import Job, Manifest, Scheduling, SimulateJob
 from adaptive_features.pipeline.user_code import checkpoints
 from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder, Tree

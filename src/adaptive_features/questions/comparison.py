@@ -15,8 +15,15 @@ from adaptive_features.questions.selection import (
     variable,
     without_single_values,
 )
-from adaptive_features.statistics.distances import Distances, OfFunctions, OfNumbers
-from adaptive_features.statistics.energy import PERMUTATIONS, EnergyPath, Resampled, energy_path
+from adaptive_features.statistics.energy import (
+    PERMUTATIONS,
+    Distances,
+    EnergyPath,
+    OfFunctions,
+    OfNumbers,
+    Resampled,
+    energy_path,
+)
 
 InnerProducts = Callable[[Array], Array]
 _OF_COORDINATES = ("d", "p", "degree")  # the parameters on which inner products depend

@@ -20,7 +20,7 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.groups import halves, sums_by_group
 from adaptive_features.core.sampled_fem import NestedFits
-from adaptive_features.questions.feature_sample import FeatureSample
+from adaptive_features.questions.feature_error import FeatureSample
 
 _LARGEST_LEAK = 1.5  # times the energy that an eigenfunction has kept
 

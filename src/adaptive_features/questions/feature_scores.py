@@ -11,14 +11,14 @@ from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.probes import PROBES, eigenlearning, ridge_risk
 from adaptive_features.core.quantities import RECORDED
-from adaptive_features.questions.feature_interval import fem_with_interval
-from adaptive_features.questions.feature_sample import (
+from adaptive_features.questions.feature_error import (
     FeatureSample,
     checked_sample,
     checked_sizes,
     require_independent_rows,
     warn_if_copies_decide,
 )
+from adaptive_features.questions.feature_interval import fem_with_interval
 
 _LONG_NAMES = {
     "fem": RECORDED["fem"].long_name,

@@ -15,8 +15,7 @@ from adaptive_features.core.settings import is_whole_number, takes_mapping
 from adaptive_features.core.validation import validate
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.plain_cell import TIMELESS
-from adaptive_features.simulation.ratios import Ratio, is_ratio
-from adaptive_features.simulation.sweep import Sizes, Sweep, complete_times
+from adaptive_features.simulation.sweep import Ratio, Sizes, Sweep, complete_times, is_ratio
 from adaptive_features.training import TrainerSweep, dimension
 
 Place = dict[str, Any]  # a value of each dimension

@@ -12,7 +12,7 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.hashing import hashable
+from adaptive_features.core.settings import hashable
 from adaptive_features.simulation.recording import ERRORS
 from adaptive_features.store.blocks import SEED, TIME, Block
 from adaptive_features.training import dimension

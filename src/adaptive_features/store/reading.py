@@ -12,8 +12,8 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.hashing import hashable
 from adaptive_features.core.model import ALTERED
+from adaptive_features.core.settings import hashable
 from adaptive_features.store.datasets import PlacedBlock, assemble, only_seeds
 from adaptive_features.store.files import (
     FILES,

@@ -11,8 +11,8 @@ from adaptive_features.core.quantities import by_name
 from adaptive_features.store.files import Store
 from adaptive_features.store.index import Record
 from adaptive_features.store.reading import read_runs
-from adaptive_features.studies.common.axes import SHARED
 from adaptive_features.studies.common.findings import Findings
+from adaptive_features.studies.common.labels import SHARED
 from adaptive_features.studies.common.runs import IS_BOUND, RUN, TRAINED_BY, dimensions
 from adaptive_features.studies.study import Study
 

@@ -14,9 +14,8 @@ from scipy.linalg import blas, lapack
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.factor import Factor
 from adaptive_features.core.model import Model
-from adaptive_features.core.problem import Problem, Solution
+from adaptive_features.core.problem import Factor, Problem, Solution
 from adaptive_features.training.stepping import Converging, has_levelled_off
 
 PAIRS = 10  # of past steps that L-BFGS remembers

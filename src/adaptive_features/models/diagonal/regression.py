@@ -14,11 +14,16 @@ from pydantic_core import PydanticKnownError
 from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model
-from adaptive_features.core.streams import Streams
-from adaptive_features.core.variants import BuiltIn, at_indices, checked
+from adaptive_features.core.streams import MAX_COUPLED, Streams, coupled_noise
+from adaptive_features.core.variants import (
+    BuiltIn,
+    at_indices,
+    check_orthonormal,
+    checked,
+    trial_rows,
+)
 from adaptive_features.models.diagonal import cosine, far_nulls
 from adaptive_features.models.diagonal.fixed_basis import Coordinates
 from adaptive_features.models.diagonal.objectives import (
@@ -29,7 +34,6 @@ from adaptive_features.models.diagonal.objectives import (
     Sequence,
     sequence_objective,
 )
-from adaptive_features.models.diagonal.orthonormality import check_orthonormal, trial_rows
 
 SMALLEST_WEIGHT = 1e-250  # below it the state's square overflows, so such a weight counts as 0
 

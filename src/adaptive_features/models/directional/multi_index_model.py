@@ -18,8 +18,13 @@ from adaptive_features.core.fem import Spectrum
 from adaptive_features.models.directional.index import IndexModel
 from adaptive_features.models.directional.index_flow import IndexFlow, Samples, orthonormal
 from adaptive_features.models.directional.noise_field import add_field_and_gradient, literal_field
-from adaptive_features.models.directional.polynomials import evaluate, fit_link, link_series, radial
-from adaptive_features.models.directional.sphere import even_rule
+from adaptive_features.models.directional.polynomials import (
+    evaluate,
+    even_rule,
+    fit_link,
+    link_series,
+    radial,
+)
 from adaptive_features.training.flow.runge_kutta import runge_kutta
 
 TILE = 256  # samples handled at once, so that the work arrays stay in the fastest cache

@@ -10,11 +10,10 @@ from scipy.special import zeta
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.compiled import add_dots, add_rows, add_scaled, dot, kernel, normalise
-from adaptive_features.core.coupling import MAX_COUPLED, coupled_noise
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import Spectrum
 from adaptive_features.core.model import Cost
-from adaptive_features.core.streams import Streams
+from adaptive_features.core.streams import MAX_COUPLED, Streams, coupled_noise
 from adaptive_features.models.directional.index import IndexModel
 from adaptive_features.models.directional.index_flow import IndexFlow, Samples, orthonormal
 from adaptive_features.models.directional.noise_field import (

@@ -1,7 +1,8 @@
 """A user's data set, and how each seed splits it into a training set and a reference."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ from adaptive_features.core import groups as grouping
 from adaptive_features.core.arrays import Array, real_array
 from adaptive_features.core.errors import UserError, describe_failure
 from adaptive_features.core.labels import class_codes
+from adaptive_features.core.model import Model
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own.base import Examples, OwnModel
 from adaptive_features.models.own.generators import alike_in_every_job
-from adaptive_features.models.own.parameters_read import parameters_read
 
 
 class DataSet(NamedTuple):
@@ -194,3 +195,26 @@ def split(model: OwnModel, n: int, streams: Streams) -> tuple[Examples, Examples
     chosen = streams.data("inputs").choice(rest, n, replace=False)
     reference = Examples(x[held_out], y[held_out], grouping.renumbered(groups[held_out]))
     return Examples(x[chosen], y[chosen]), reference
+
+
+@contextmanager
+def parameters_read(model: Model) -> Iterator[set[str]]:
+    """Yield a set that collects the names which the block reads.
+
+    Reading `__dict__` counts as reading all.
+    """
+    kind, read = type(model), set[str]()
+    fields, plain = set(kind.model_fields), kind.__getattribute__
+    own = vars(kind).get("__getattribute__")
+
+    def noting(self: Any, name: str) -> Any:
+        read.update(fields if name == "__dict__" else fields & {name})
+        return plain(self, name)
+
+    kind.__getattribute__ = noting  # type: ignore[method-assign]
+    try:
+        yield read
+    finally:
+        del kind.__getattribute__
+        if own:
+            kind.__getattribute__ = own  # type: ignore[method-assign]

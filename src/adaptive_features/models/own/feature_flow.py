@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.eigenfunctions import precision_of
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.problem import (
     DENSE_JACOBIAN_LIMIT,
@@ -24,11 +23,11 @@ from adaptive_features.core.sampled_fem import (
     exact_spectrum,
     leak_share,
     nested_fits,
+    precision_of,
 )
 from adaptive_features.core.streams import Streams
-from adaptive_features.models.own.base import Examples
+from adaptive_features.models.own.base import Examples, own_numbers
 from adaptive_features.models.own.input_law import call, reference, shared_inputs
-from adaptive_features.models.own.numbers import own_numbers
 from adaptive_features.training.flow.integrator import integrate
 from adaptive_features.training.flow.jumps import has_jump
 

@@ -19,10 +19,9 @@ from adaptive_features.core.model import Cost
 from adaptive_features.core.problem import Problem
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own import data_set, input_law
-from adaptive_features.models.own.base import Examples, OwnModel, check_definition
+from adaptive_features.models.own.base import Examples, OwnModel, check_definition, own_numbers
 from adaptive_features.models.own.feature_flow import Compiled, FeatureMapFlow, RunData
 from adaptive_features.models.own.generators import seeded
-from adaptive_features.models.own.numbers import own_numbers
 
 AMPLE_ROWS = 100  # for each feature
 

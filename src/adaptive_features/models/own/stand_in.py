@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from pydantic import create_model
 
-from adaptive_features.core.hashing import hashable
 from adaptive_features.core.model import Model
+from adaptive_features.core.settings import hashable
 from adaptive_features.models import ModelSource
 from adaptive_features.models.own.base import OwnModel
 

@@ -6,15 +6,18 @@ import numpy as np
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.compiled import add_scaled, kernel
-from adaptive_features.core.factor import Factor
-from adaptive_features.core.strips import (
+from adaptive_features.core.problem import Factor
+from adaptive_features.models.quadratic.strips import (
     ROWS,
     aligned_zeros,
     in_strips,
     prefetch_part,
+    row,
     rows_of_product,
+    set_row,
+    spread,
+    vector_width,
 )
-from adaptive_features.core.vectors import row, set_row, spread, vector_width
 
 LARGEST_TILE = 128  # samples in one product
 

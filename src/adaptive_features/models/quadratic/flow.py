@@ -13,9 +13,8 @@ import numpy as np
 from scipy import linalg
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.factor import Factor
 from adaptive_features.core.fem import FeatureError, Spectrum
-from adaptive_features.core.problem import Problem, Solution, resolution
+from adaptive_features.core.problem import Factor, Problem, Solution, resolution
 from adaptive_features.models.quadratic import theory
 from adaptive_features.models.quadratic.losses import MatrixLoss
 from adaptive_features.models.quadratic.tangent_features import tangent_spectrum

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from adaptive_features.core.arrays import Array
-from adaptive_features.core.factor import Factor
+from adaptive_features.core.problem import Factor
 from adaptive_features.models.quadratic.factors import (
     SampleFactor,
     SequenceFactor,

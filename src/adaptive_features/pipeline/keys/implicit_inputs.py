@@ -1,4 +1,4 @@
-"""The files and the variables that a user's code, or a parameter, names literally."""
+"""The files and variables that a user's code names literally, or has looked for in vain."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import is_of_the_system
 from adaptive_features.pipeline.keys.fingerprints import Code, PlannedFile, Project, planned_file
+from adaptive_features.pipeline.keys.libraries import version_of
 from adaptive_features.store.files import digest
 
 LARGE_FILE = 20e6  # bytes. Each run gets a copy of a named file, so a larger one must be a source
@@ -22,6 +23,7 @@ OF_THE_MACHINE = re.compile(
     r"(SLURM|SLURMD|SRUN|SBATCH|AFP|PMI|PMIX)_.*|.*_(VISIBLE_DEVICES|NUM_THREADS)"
     r"|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|TMPDIR|HOSTNAME|ENVIRONMENT|NPROC|_"
 )
+BESIDE_CODE = "<code>"  # stands for the folder of the user's file, so that a project can move
 
 
 @dataclass(frozen=True)
@@ -164,3 +166,36 @@ def _planned(file: Path) -> PlannedFile:
 def data_of(code: Code, named: Named | None) -> str:
     """The part of a cell's key that is neither code nor settings."""
     return digest([code.data, named and named.data])
+
+
+@dataclass
+class Missed:
+    """A result's seal lists these. If one appears later, the result is out of date."""
+
+    paths: list[str] = field(default_factory=list)  # from the configuration's folder
+    variables: list[str] = field(default_factory=list)
+    # Modules that it imports by a computed name, with the version if a library has one.
+    modules: dict[str, str | None] = field(default_factory=dict)
+
+    def __or__(self, later: "Missed") -> "Missed":
+        return Missed(
+            sorted({*self.paths, *later.paths}),
+            sorted({*self.variables, *later.variables}),
+            self.modules | later.modules,
+        )
+
+    def appeared(self, project: Project) -> str | None:
+        """The first of them that would now be found."""
+        for name in self.paths:
+            path = Path(
+                project.folder, name.replace(BESIDE_CODE, str(Path(project.code[0]).parent))
+            )
+            if os.path.lexists(path):
+                return os.path.normpath(path)
+        for name in self.variables:
+            if name in os.environ:
+                return f"the variable {name}"
+        for name, version in self.modules.items():
+            if version_of(name, project.search_paths[project.code[0]]) != version:
+                return f"the library {name}"
+        return None

@@ -11,7 +11,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from adaptive_features.core.hashing import hashable
+from adaptive_features.core.settings import hashable
 from adaptive_features.store.files import Store, key_of, seeds_of
 from adaptive_features.store.index import Record
 from adaptive_features.store.outcomes import outcomes_in

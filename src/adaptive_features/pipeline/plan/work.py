@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from adaptive_features.pipeline.config.presets import presets
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed
 from adaptive_features.pipeline.manifest import (
     Job,
     Publication,

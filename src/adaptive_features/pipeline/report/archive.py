@@ -8,9 +8,14 @@ import stat
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.installed import is_installed
@@ -19,7 +24,6 @@ from adaptive_features.pipeline.keys.implicit_inputs import Named, spellings, te
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.report.inventory import reasons
 from adaptive_features.pipeline.report.publish import is_published
-from adaptive_features.pipeline.report.versions import pinned
 from adaptive_features.store.files import SEAL, checksum, digest
 from adaptive_features.store.index import read_index, write_index
 from adaptive_features.version import __version__
@@ -27,6 +31,7 @@ from adaptive_features.version import __version__
 MOST_SOURCE_BYTES = 100e6  # of all packed sources together
 _PLAIN_FILE = stat.S_IFREG | 0o644
 _MOST_LISTED = 20  # files of one source. More get one checksum together
+OURS = "adaptive-features"
 
 
 class Archive:
@@ -272,3 +277,25 @@ def _refuse_private(name: str, content: bytes, folders: set[Path]) -> None:
                 f"{name} holds the path {folder}, which tells of this machine or of its user. "
                 "Use a relative path there, and run again"
             )
+
+
+def pinned(modules: Iterable[str]) -> str:
+    """A requirements file: of ours, of the libraries with these modules, and of all they need."""
+    providers = metadata.packages_distributions()
+    waiting = [Requirement(name) for module in modules for name in providers.get(module, [])]
+    waiting.append(Requirement(OURS))
+    versions, seen = {}, set[str]()
+    while waiting:
+        wanted = waiting.pop()
+        seen.add(str(wanted))
+        with suppress(metadata.PackageNotFoundError):
+            found = metadata.distribution(wanted.name)
+            # 2.1+cpu and 2.1+cu126 are one release, built for two machines.
+            versions[canonicalize_name(found.name)] = found.version.partition("+")[0]
+            for each in map(Requirement, found.requires or ()):
+                extras = ({"extra": extra} for extra in ("", *wanted.extras))
+                if str(each) not in seen and (
+                    not each.marker or any(map(each.marker.evaluate, extras))
+                ):
+                    waiting.append(each)
+    return "".join(f"{name}=={versions[name]}\n" for name in sorted(versions) if name != OURS)

@@ -19,8 +19,8 @@ from adaptive_features.pipeline.report.numbers import (
     numbers_tex,
     read_numbers,
 )
-from adaptive_features.pipeline.report.own_claims import own_claims
 from adaptive_features.pipeline.report.report import claims_markdown, report_html
+from adaptive_features.pipeline.report.statements import own_claims
 from adaptive_features.store.files import FILES, SEAL, Store, checksum, digest, read_json, replacing
 from adaptive_features.store.index import read_index, update_index
 from adaptive_features.studies.common.columns import as_text_cell

@@ -10,8 +10,8 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.core.hashing import hashable
 from adaptive_features.core.quantities import RECORDED
+from adaptive_features.core.settings import hashable
 from adaptive_features.simulation.outline import Outline
 from adaptive_features.statistics import estimates
 from adaptive_features.statistics.estimates import Estimate

@@ -10,7 +10,6 @@ import xarray as xr
 from adaptive_features.core.errors import UserError
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import INCONCLUSIVE, Judgement
-from adaptive_features.studies.common.axes import possible_values
 from adaptive_features.studies.common.claims import Claim, claim_rows
 from adaptive_features.studies.common.columns import (
     AXIS_COLUMNS,
@@ -19,7 +18,13 @@ from adaptive_features.studies.common.columns import (
     as_text_cell,
 )
 from adaptive_features.studies.common.estimators import behind
-from adaptive_features.studies.common.labels import equation, join, value_text, values_in
+from adaptive_features.studies.common.labels import (
+    equation,
+    join,
+    possible_values,
+    value_text,
+    values_in,
+)
 from adaptive_features.studies.common.runs import IS_BOUND, RUN, TRAINED_BY, setting
 from adaptive_features.studies.common.sources import OPEN_TO_VARIANTS
 

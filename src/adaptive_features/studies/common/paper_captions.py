@@ -7,9 +7,8 @@ import xarray as xr
 
 from adaptive_features.statistics.energy import Resampled
 from adaptive_features.statistics.estimates import with_deviation
-from adaptive_features.studies.common.axes import SETTINGS
 from adaptive_features.studies.common.findings import Findings, Panel
-from adaptive_features.studies.common.labels import equation, join
+from adaptive_features.studies.common.labels import SETTINGS, equation, join
 from adaptive_features.studies.common.runs import label
 from adaptive_features.studies.study import Experiments
 

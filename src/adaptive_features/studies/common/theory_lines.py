@@ -10,8 +10,8 @@ import xarray as xr
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.errors import UserError
-from adaptive_features.core.hashing import hashable
 from adaptive_features.core.quantities import RECORDED
+from adaptive_features.core.settings import hashable
 from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common.labels import is_number
 

@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 
 from adaptive_features.simulation.outline import Outline
-from adaptive_features.studies.common.axes import is_evenly_spaced
 from adaptive_features.studies.common.charts import (
     ALONG_TRAINING,
     Chart,
@@ -20,7 +19,7 @@ from adaptive_features.studies.common.charts import (
     mark_stops,
 )
 from adaptive_features.studies.common.findings import Findings
-from adaptive_features.studies.common.labels import join
+from adaptive_features.studies.common.labels import is_evenly_spaced, join
 from adaptive_features.studies.common.runs import dimensions
 from adaptive_features.studies.common.theory_lines import check_axis, theory_line
 from adaptive_features.studies.study import Experiments, Look, Theory

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from adaptive_features.core.arrays import Array
 from adaptive_features.core.quantities import Quantity
-from adaptive_features.questions.sample_complexity import estimate_samples, samples_needed
+from adaptive_features.questions.scaling import estimate_samples, samples_needed
 from adaptive_features.statistics.crossings import Generator
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import (

@@ -20,8 +20,7 @@ from pydantic import TypeAdapter
 from adaptive_features.core.errors import UserError
 from adaptive_features.pipeline.config.requests import FunctionRequest, Request
 from adaptive_features.pipeline.keys.fingerprints import OURS, Code, code_of
-from adaptive_features.pipeline.keys.implicit_inputs import Named, find_named, texts_in
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed, Named, find_named, texts_in
 from adaptive_features.pipeline.keys.project import as_own_files, project_of, search_path_of
 from adaptive_features.pipeline.keys.secret import signature
 from adaptive_features.pipeline.user_code import guardian

@@ -20,8 +20,8 @@ import numpy as np
 from ruamel.yaml import YAML, YAMLError
 
 from adaptive_features.core.errors import UserError, unknown
-from adaptive_features.core.hashing import hashable
 from adaptive_features.core.records import IS_BOOLEAN, Numbers
+from adaptive_features.core.settings import hashable
 from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.config.configuration import read_configuration
 from adaptive_features.pipeline.config.paths import find_model, find_sources

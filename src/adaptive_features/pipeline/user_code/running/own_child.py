@@ -20,7 +20,7 @@ from adaptive_features.models.own.base import OwnModel
 from adaptive_features.models.own.signature import are_alike, signature
 from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.job_context import Attempt
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed
 from adaptive_features.pipeline.manifest import SimulateJob
 from adaptive_features.pipeline.user_code.running.saved_progress import SavedProgress
 from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, shared_data

@@ -20,8 +20,7 @@ from adaptive_features.core.records import Numbers
 from adaptive_features.installed import own_modules
 from adaptive_features.models.own.loop import LoopModel
 from adaptive_features.pipeline.job_context import Attempt, Killed
-from adaptive_features.pipeline.keys.implicit_inputs import data_of
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed, data_of
 from adaptive_features.pipeline.manifest import SimulateJob
 from adaptive_features.pipeline.slurm import state_files
 from adaptive_features.pipeline.trajectories import Trajectory

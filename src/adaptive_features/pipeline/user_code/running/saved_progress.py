@@ -7,14 +7,14 @@ import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from adaptive_features.core.records import Numbers
 from adaptive_features.pipeline.job_context import Attempt
 from adaptive_features.pipeline.keys.fingerprints import Project
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed
 from adaptive_features.pipeline.user_code import checkpoints, guardian
 from adaptive_features.pipeline.user_code.checkpoints import DONE, LOG, PAUSED, Header
-from adaptive_features.pipeline.user_code.running.unpickling import Unpickler
 from adaptive_features.pipeline.user_code.sandbox.hooks import unguarded
 from adaptive_features.pipeline.user_code.sandbox.session import Session
 from adaptive_features.simulation.loops.measure import Measurement
@@ -146,3 +146,30 @@ class SavedProgress(Progress):
                 checkpoints.write(file, header, content, is_durable=self.logged > 0)
         except OSError as error:
             raise Interruption(f"cannot write a checkpoint: {error}") from error
+
+
+class Unpickler(pickle.Unpickler):
+    """Reads a state also on a machine that lacks the device that it was saved on."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        is_tensor_data = (module, name) == ("torch.storage", "_load_from_bytes")
+        return _tensor_data if is_tensor_data else super().find_class(module, name)
+
+
+def _tensor_data(content: bytes) -> Any:
+    import torch
+
+    def where_it_can_be(storage: Any, saved_on: str) -> Any:
+        """Put a tensor's `storage` on the CPU if its device is missing.
+
+        None leaves the choice to PyTorch.
+        """
+        if saved_on == "cpu":
+            return None
+        kind, _, index = saved_on.partition(":")
+        backend = getattr(torch, kind, None)
+        if not (backend and backend.is_available()):
+            return storage
+        return None if int(index or 0) < backend.device_count() else storage.to(device=kind)
+
+    return torch.load(io.BytesIO(content), where_it_can_be, weights_only=False)

@@ -12,11 +12,12 @@ from pathlib import Path
 from adaptive_features.installed import is_of_the_system
 from adaptive_features.pipeline.keys.fingerprints import is_litter, is_scratch
 from adaptive_features.pipeline.keys.implicit_inputs import (
+    BESIDE_CODE,
     OF_THE_MACHINE,
+    Missed,
     absolute,
     variables_named,
 )
-from adaptive_features.pipeline.keys.missed import BESIDE_CODE, Missed
 from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder, Tree
 
 _AT_THE_START = dict(os.environ)

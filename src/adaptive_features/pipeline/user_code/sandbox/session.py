@@ -19,9 +19,8 @@ from typing import Any
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.installed import is_installed, own_modules, search_path_here
 from adaptive_features.models.own.generators import after_executing
-from adaptive_features.pipeline.keys.implicit_inputs import without_values
+from adaptive_features.pipeline.keys.implicit_inputs import BESIDE_CODE, Missed, without_values
 from adaptive_features.pipeline.keys.libraries import version_of
-from adaptive_features.pipeline.keys.missed import BESIDE_CODE, Missed
 from adaptive_features.pipeline.user_code.guardian import TEMPORARY
 from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, importing
 from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder, Tree

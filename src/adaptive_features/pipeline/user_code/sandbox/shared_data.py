@@ -16,7 +16,7 @@ import numpy as np
 from adaptive_features.installed import is_own_class, own_modules
 from adaptive_features.models.own import data_set
 from adaptive_features.models.own.base import OwnModel
-from adaptive_features.pipeline.keys.missed import Missed
+from adaptive_features.pipeline.keys.implicit_inputs import Missed
 from adaptive_features.pipeline.user_code.guardian import TEMPORARY
 
 _FOLDER = TEMPORARY / "data sets"
