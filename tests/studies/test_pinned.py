@@ -17,35 +17,26 @@ LABELS = ["panel", "series", "line", "mark", "x_name", "y_name", "band", "experi
 NUMBERS = ["x", "y", "low", "high", "n", "runs", "stuck", "failed"]
 
 
-POINTS = 50  # in each sum
-# Doubling a point moves a sum by 0.7 or more. Other processors move each point by about 1e-4.
-SUMS = {"rtol": 0, "atol": 0.1}
-
-
-def assert_pinned(found, name, rtol=1e-3, atol=1e-5):
+def assert_pinned(found, name, digits=6, rtol=1e-3):
     if os.environ.get("REPIN"):
-        found.to_csv(PINNED / name, index=False, float_format="%.6g")
-    assert_close(found.replace("", np.nan), pd.read_csv(PINNED / name), rtol=rtol, atol=atol)
+        found.to_csv(PINNED / name, index=False, float_format=f"%.{digits}g")
+    pinned = pd.read_csv(PINNED / name, dtype=dict.fromkeys(LABELS, object))
+    found = found.replace("", np.nan)
+    pd.testing.assert_frame_equal(found, pinned, check_dtype=False, rtol=rtol, atol=1e-5, obj=name)
 
 
-def assert_close(found, pinned, **tolerance):
-    pd.testing.assert_frame_equal(found, pinned, check_dtype=False, **tolerance)
+def as_pinned(file):
+    """A row for each point. Only a curve's first point has its labels."""
+    table = pd.read_csv(file, dtype=dict.fromkeys(LABELS, object))[[*LABELS, *NUMBERS]]
+    labels = table[LABELS].fillna("")
+    table[LABELS] = labels.mask((labels == labels.shift()).all(axis=1), "")
+    table[NUMBERS] = table[NUMBERS].astype(float).clip(-1e12, 1e12)
+    return table
 
 
-def digest(table):
-    """Sums over a few points at a time, weighted by place, so that a moved or changed one shows."""
-    rows = []
-    for (panel, y_name), whole in table.groupby(["panel", "y_name"], sort=False, dropna=False):
-        labels = {text for column in LABELS[1:4] for text in whole[column].dropna()}
-        names = {"panel": panel, "y_name": y_name, "labels": " | ".join(sorted(labels))}
-        for start in range(0, len(whole), POINTS):
-            part = whole.iloc[start : start + POINTS]
-            # Logarithmic beyond 1e-4, so that a curve's small end counts too.
-            sizes = np.arcsinh(1e4 * part[NUMBERS].astype(float).clip(-1e12, 1e12)).fillna(0)
-            sums = ((1 + np.arange(len(part)) % 3) @ sizes.to_numpy()).round(2)
-            row = dict.fromkeys(names, "") if start else names
-            rows.append(row | {"rows": len(part)} | dict(zip(NUMBERS, sums, strict=True)))
-    return pd.DataFrame(rows)
+def assert_table_is_pinned(table, figure):
+    # Three digits, since other processors move the fourth.
+    assert_pinned(table, f"tables/{figure}.csv", digits=3, rtol=0.02)
 
 
 def test_pinned_claims(claims):
@@ -59,17 +50,18 @@ def test_pinned_claims(claims):
 
 
 def test_pinned_tables(results):
-    tables = {path.stem: digest(pd.read_csv(path)) for path in sorted(results.glob("tables/*"))}
-    found = pd.concat(tables, names=["figure", None]).reset_index(0).reset_index(drop=True)
-    assert_pinned(found, "tables.csv", **SUMS)
+    files = sorted(results.glob("tables/*"))
+    for file in files:
+        assert_table_is_pinned(as_pinned(file), file.stem)
+    assert [file.name for file in files] == sorted(f.name for f in PINNED.glob("tables/*"))
 
 
-def test_the_pins_see_one_doubled_point_in_the_largest_table(results):
-    table = max(map(pd.read_csv, results.glob("tables/*")), key=len)
-    changed = table.copy()
-    changed.loc[table["y"][table["y"] > 1e-3].idxmin(), "y"] *= 2
-    with pytest.raises(AssertionError):
-        assert_close(digest(changed), digest(table), **SUMS)
+def test_the_pins_see_one_moved_point(results, monkeypatch):
+    monkeypatch.delenv("REPIN", raising=False)
+    table = as_pinned(results / "tables/index_dynamics.csv")
+    table.loc[table["y"][table["y"] > 1e-3].idxmin(), "y"] *= 1.05
+    with pytest.raises(AssertionError, match='column name="y"'):
+        assert_table_is_pinned(table, "index_dynamics")
 
 
 def test_the_docs_tables_come_from_a_results_folder(results, claims):
