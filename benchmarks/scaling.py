@@ -35,15 +35,18 @@ def run(configuration, *arguments):
             else ""
             for stage in ("simulate", "analyse")
         }
-        return {"Elapsed": f"{elapsed:.1f} s"} | used
+        size = sum(file.stat().st_size for file in Path(scratch).rglob("*.nc")) / 1e6
+        return {"Elapsed": f"{elapsed:.1f} s"} | used | {"Stored runs": f"{size:.0f} MB"}
 
 
 def rows():
     figures = {"path_equivalence": {"experiments": "a"}}
     for name, change in CHANGES.items():
         yield {"Case": name} | run({"experiments": {"a": BASE | change}, "figures": figures})
-    overview = BASE | {"runs": 4000, "save": [], "parameters": {"J": 32, "cut_truth": True}}
-    yield {"Case": "an overview of 4,000 runs"} | run({"experiments": {"a": overview}})
+    overview = BASE | {"runs": 10_000, "save": [], "time": {"points": 40}, "n": 50}
+    overview["parameters"] = {"J": 32, "cut_truth": True}
+    yield {"Case": "an overview of 20,000 runs"} | run({"experiments": {"a": overview}})
+    yield {"Case": "an overview of 4 runs"} | run({"experiments": {"a": overview | {"runs": 2}}})
     many = {"model": "fixed", "losses": "sequence", "n": list(range(100, 110)), "runs": 1000}
     planned = run({"experiments": {"a": many}, "block": 1}, "--", "--dry-run", "--quiet")
     yield {"Case": "the plan and graph of 10,000 jobs"} | planned

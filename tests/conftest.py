@@ -14,7 +14,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # New for each call of pytest, so that they are never stale, and shared with all that it starts.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     SCRATCH = tempfile.TemporaryDirectory()
-    for name in ("AFP_KERNEL_CACHE", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
+    for name in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
         os.environ[name] = tempfile.mkdtemp(dir=SCRATCH.name)
 os.environ.setdefault("AFP_SECRET", "of the tests")
 os.environ.setdefault("AFP_TEST", os.devnull)

@@ -119,16 +119,6 @@ class Project:
         (self.folder / "config.yaml").write_text(json.dumps(content))
         return self
 
-    def share_kernels(self):
-        """With the tests that run in this process."""
-        from adaptive_features.pipeline.engine.write_manifest import kernel_folder
-
-        link = self.results / kernel_folder()
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)
-        link.symlink_to(os.environ["AFP_KERNEL_CACHE"])
-        return self
-
     def use_own_checkout(self):
         """So that a test can edit the package."""
         checkout = self.folder.parent / "my checkout"

@@ -28,7 +28,7 @@ def blocks(page, language):
 @pytest.mark.slow
 def test_the_notebook_examples_run(project, monkeypatch):
     project.afp("init", program=(sys.executable, "-m", "adaptive_features.cli"))
-    project.share_kernels().afp("run")
+    project.afp("run")
     monkeypatch.chdir(project.folder)
     names = follow("notebook.md", project)
     assert names["needed"].status == "reached"
@@ -98,7 +98,7 @@ def follow(page, project):
 
 @pytest.mark.slow
 def test_the_tutorial_runs(project, monkeypatch):
-    monkeypatch.chdir(project.share_kernels().folder)
+    monkeypatch.chdir(project.folder)
     follow("tutorial.md", project)
     assert af.load("results_mine", "mine").norm.notnull().all()
     table = pd.read_csv("results_stopping/tables/early_stopping.csv").query("x > 0")

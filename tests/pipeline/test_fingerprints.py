@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from adaptive_features.models import built_in_modules
-from adaptive_features.pipeline.engine import write_manifest
 from adaptive_features.pipeline.keys.fingerprints import WITHOUT_EFFECT, Code, with_imports
 from adaptive_features.pipeline.plan.plan import Plan
+from adaptive_features.simulation import kernels
 from adaptive_features.studies import kinds
 
 SOURCE = '''"""A module."""
@@ -138,11 +138,11 @@ def test_relative_imports_are_followed_at_any_depth(tmp_path):
 
 
 def test_an_edit_to_any_file_with_kernels_compiles_them_anew(tmp_path, monkeypatch):
-    package = shutil.copytree(write_manifest._PACKAGE, tmp_path / "package")
-    monkeypatch.setattr(write_manifest, "_PACKAGE", package)
+    package = shutil.copytree(kernels._PACKAGE, tmp_path / "package")
+    monkeypatch.setattr(kernels, "_PACKAGE", package)
     with_kernels = [file for file in package.rglob("*.py") if "@kernel" in file.read_text()]
-    folders = {write_manifest.kernel_folder()}
+    folders = {kernels.code_version()}
     for file in [*with_kernels, package / "figures/style.py"]:
         file.write_text(file.read_text() + "EDITED = 1\n")
-        folders.add(write_manifest.kernel_folder())
+        folders.add(kernels.code_version())
     assert with_kernels and len(folders) == 1 + len(with_kernels)

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import re
+import sys
 import threading
 
 import pytest
@@ -87,3 +88,26 @@ def test_a_users_environment_changes_nothing(project):
     assert (project.folder / "a {c}/figures/日本.png").is_file() and "no glyph" in output
     assert "backslash" in project.afp("run", "--out", "a\\b", succeeds=False)
     assert "GREEK SMALL LETTER SIGMA" in project.afp("list", program=list(AFP))
+
+
+@pytest.mark.slow
+def test_kernels_are_compiled_once_for_the_library_and_for_every_results_folder(project):
+    cache = project.folder / "cache"
+    project.environment["XDG_CACHE_HOME"] = str(cache)
+    call = "af.simulate(af.Diagonal(), loss='sequence', n=50, runs=1).risk.item(-1)"
+
+    def in_the_library():
+        script = f"import adaptive_features as af; print({call})"
+        return float(project.afp(program=(sys.executable, "-c", script)))
+
+    def compiled():
+        return {file: file.stat().st_mtime_ns for file in cache.rglob("*.nbc")}
+
+    first, files = in_the_library(), compiled()
+    assert files and in_the_library() == first
+    project.configure({"a": {"model": "diagonal", "losses": "sequence", "n": 50, "runs": 1}})
+    project.afp("run")
+    project.write_loop(f"own['risk_'] = {call}", top=f"import adaptive_features as af; {call}")
+    project.afp("run")
+    assert project.recorded("risk_") == [first]
+    assert compiled() == files and not list(project.results.rglob("*.nbc"))

@@ -1,10 +1,15 @@
 """Loops that draw their own data, stop early, or have no time."""
 
+import io
+import sys
+import time
+
 import numpy as np
 import pytest
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
+from adaptive_features.store import in_memory
 
 
 class Online(af.LoopModel):
@@ -72,3 +77,20 @@ def test_a_loop_without_time_yields_once_and_a_loss_that_is_no_number_has_diverg
 def test_what_needs_data_is_refused(given):
     with pytest.raises(UserError, match=r"`dataset`|without data"):
         af.simulate(Online(), **given)
+
+
+@pytest.mark.parametrize("place", ["terminal", "notebook", "log"])
+def test_a_long_simulate_shows_a_bar_where_someone_watches(place, monkeypatch):
+    class Slow(af.LoopModel):
+        def train(self):
+            time.sleep(0.15)
+            yield {"one": 1}
+
+    shown = io.StringIO()
+    shown.isatty = lambda: place == "terminal"
+    monkeypatch.setattr(sys, "stderr", shown)
+    monkeypatch.setattr(in_memory, "_BAR_DELAY", 0.01)
+    if place == "notebook":
+        monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    af.simulate(Slow(), runs=3)
+    assert ("2/3" in shown.getvalue()) == (place != "log")

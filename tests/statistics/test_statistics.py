@@ -165,3 +165,19 @@ def test_rounding_in_a_constant_ratio_does_not_move_the_worst_factor():
         return estimates.worst_factor(log_ratios, runs).low
 
     assert with_rounding(1e-16) == pytest.approx(with_rounding(0))
+
+
+def test_intervals_and_distances_do_not_depend_on_the_batches(monkeypatch):
+    values = np.random.default_rng(3).lognormal(size=(300, 40))
+    whole = estimates.mean(values)
+    for row in (0, 127, 128, 299):
+        alone = estimates.mean(values[row])
+        np.testing.assert_allclose([end[row] for end in whole[:3]], alone[:3], rtol=1e-12)
+
+    def path():
+        found = energy.energy_path(map(energy.OfNumbers, values[:3]), 15, 25)
+        return np.vstack([found.distance.replicates, found.p_value])
+
+    at_once = path()
+    monkeypatch.setattr(energy.OfNumbers, "most_weights", 300)
+    np.testing.assert_allclose(path(), at_once, atol=1e-12)

@@ -12,7 +12,7 @@ SMALL = Path(__file__).with_name("small.yaml")
 def results(tmp_path_factory):
     """The results of small.yaml. SMALL_RESULTS names a folder that keeps them between calls."""
     project = Project(Path(os.environ.get("SMALL_RESULTS") or tmp_path_factory.mktemp("small")))
-    project.share_kernels().afp("run", "--config", SMALL)
+    project.afp("run", "--config", SMALL)
     return project.results
 
 

@@ -15,7 +15,10 @@ _SHORT_FLOATS = {"bfloat16": 2.0**-7, "float8_e4m3": 2.0**-3, "float8_e5m2": 2.0
 
 def stated_precision(values: Any) -> float:
     """The precision of a short type such as bfloat16, which `as_array` widens. 0 for any other."""
-    name = str(getattr(values, "dtype", ""))
+    dtype = getattr(values, "dtype", "")
+    if isinstance(dtype, np.dtype) and dtype.isbuiltin == 1:  # naming it would be slow
+        return 0
+    name = str(dtype)
     return next((precision for kind, precision in _SHORT_FLOATS.items() if kind in name), 0)
 
 
@@ -40,7 +43,7 @@ def without_unit_axes(features: Array) -> Array:
 def real_array(values: ArrayLike, what: str, *, finite: bool = True) -> Array:
     """Finite real numbers in their own precision, or an error that names what else they are."""
     try:
-        array: Any = np.ma.asarray(as_array(values))
+        array: Any = as_array(values)
         if array.dtype == object and not any(isinstance(v, str | bytes) for v in array.flat):
             array = array.astype(float)  # such as a table whose columns differ in type
     except (TypeError, ValueError) as error:
@@ -50,7 +53,7 @@ def real_array(values: ArrayLike, what: str, *, finite: bool = True) -> Array:
     if array.dtype.kind not in "fiub":
         found = "complex ones" if array.dtype.kind == "c" else _first_text(array)
         raise UserError(f"{what} must be real numbers, not {found}")
-    plain = np.asarray(array.data)
+    plain = np.asarray(array)
     if finite and not (is_finite := np.isfinite(np.atleast_1d(plain))).all():
         row = np.argwhere(~is_finite)[0, 0]
         raise UserError(f"{what} must be finite, but row {row} holds NaN or infinite values")

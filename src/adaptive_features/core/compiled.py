@@ -1,8 +1,8 @@
 """Compiled kernels: the decorator, and the vector operations that kernels share."""
 
 import math
-import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -12,18 +12,34 @@ from adaptive_features.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba's disk cache misses an edit to a callee in another file. So it is on only in jobs,
-# which are given a folder that is keyed by the code.
-_CACHE_FOLDER = os.environ.get("AFP_KERNEL_CACHE")
-if _CACHE_FOLDER:
-    numba.config.CACHE_DIR = _CACHE_FOLDER  # type: ignore[attr-defined]
+_KERNELS: list[Any] = []
+_folders: list[Path] = []  # in which they are kept: one, or none so far
 
 
 def kernel(function: Function) -> Function:
     """Compile `function`. Sums may be reordered, so that they vectorise; NaNs still propagate."""
     # Without "arcp", the compiler turns x·(1/b) back into a division for every element.
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
-    return numba.njit(cache=bool(_CACHE_FOLDER), **options)(function)  # type: ignore[return-value]
+    _KERNELS.append(numba.njit(**options)(function))
+    for folder in _folders:
+        _keep(_KERNELS[-1:], folder)
+    return _KERNELS[-1]
+
+
+def keep_kernels_in(folder: Path) -> None:
+    """The first folder that is named serves for as long as the process lasts."""
+    if not _folders:
+        _folders.append(folder)
+        _keep(_KERNELS, folder)
+
+
+def _keep(kernels: list[Any], folder: Path) -> None:
+    """A user's own compiled functions stay where numba would put them."""
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    for each in () if config.DISABLE_JIT else kernels:
+        each.enable_caching()
+    config.CACHE_DIR = usual
 
 
 def inlined(function: Function) -> Function:

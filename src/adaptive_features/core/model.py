@@ -146,6 +146,10 @@ class Model(Settings):
     def load_data(self) -> None:
         """Read what all runs share, ahead of the first."""
 
+    @classmethod
+    def has_kernels(cls) -> bool:
+        return cls.compile is not Model.compile
+
     def compile(self) -> None:
         """Build compiled kernels once, ahead of the jobs that use them."""
 

@@ -21,7 +21,6 @@ from adaptive_features.pipeline.plan.cutting import Files
 from adaptive_features.pipeline.plan.planned_experiment import PlannedCell, PlannedExperiment
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.user_code import guardian
-from adaptive_features.pipeline.workspace import KERNELS
 from adaptive_features.simulation.plain_cell import PlainCell
 from adaptive_features.simulation.recording import NUMERICAL_FAILURES
 from adaptive_features.store.blocks import write_trajectory
@@ -197,9 +196,6 @@ class Adoption:
         """Do these runs as jobs do, in a results folder of their own."""
         scratch = self.store.root / _SCRATCH
         shutil.rmtree(scratch, ignore_errors=True)
-        (self.store.root / KERNELS).mkdir(parents=True, exist_ok=True)
-        (scratch / KERNELS).parent.mkdir(parents=True)
-        (scratch / KERNELS).symlink_to(self.store.root / KERNELS)
         paths = [with_seeds(each.cell.path, range(seed, seed + 1)) for each, seed in sample]
         try:
             plan = write_manifest(self.work.only(paths, store := Store(scratch)))

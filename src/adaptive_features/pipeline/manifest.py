@@ -174,7 +174,7 @@ class Manifest:
     outdated: dict[str, int | None]
     publication: Publication
     slurm: dict[str, str]  # resources of every job
-    kernels: str
+    kernels: str  # the version of their code
     stored_code: dict[str, str]  # the folder of each project's copy, by the project's digest
     search_path: list[str]  # so that a job imports what planning did
 

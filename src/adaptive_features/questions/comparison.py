@@ -125,7 +125,8 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, on: str = "coefficients") 
     geometry = None
     if on == "coefficients":
         left, right, geometry = _unpadded(left), _unpadded(right), _geometry(first, second)
-    require_finite(on, left[:, first.status == "ok"], right[:, second.status == "ok"])
+    for values, runs in ((left, first), (right, second)):
+        require_finite(on, *(values[:, run] for run in np.flatnonzero(runs.status == "ok")))
 
     pairing = Pairing.of(first, second)
     path = compare_steps(
@@ -169,14 +170,18 @@ def _trained(runs: xr.Dataset, on: str) -> xr.Dataset:
         raise UserError("the runs have lost their attributes, which say whether they are paired")
     if not runs.get_index("seed").is_unique:
         raise UserError("a seed occurs twice in one set: simulate more runs at once instead")
-    runs = runs.sortby("seed")
     if (runs.status == "absent").any():
         raise UserError("some of these runs are absent: they lie outside the grid, or are not made")
-    return runs.isel(seed=runs.status.values != "indefinite")
+    order = np.argsort(runs.seed.values)
+    kept = order[runs.status.values[order] != "indefinite"]
+    # Indexing would copy all predictors.
+    return runs if np.array_equal(kept, np.arange(len(order))) else runs.isel(seed=kept)
 
 
 def _unpadded(coefficients: Array) -> Array:
     """A grid over n pads shorter vectors with NaN, in the same last places of every run."""
+    if not np.isnan(coefficients[..., -1]).all():
+        return coefficients
     padding = np.logical_and.accumulate(np.isnan(coefficients[..., ::-1]).all(axis=(0, 1)))[::-1]
     return coefficients if padding.all() else np.where(padding, 0, coefficients)
 

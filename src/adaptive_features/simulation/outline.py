@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from adaptive_features.core.errors import describe_failure
-from adaptive_features.core.model import Cost, Model
+from adaptive_features.core.model import Cost
 from adaptive_features.models import ancestor_of
 from adaptive_features.models.own.signature import signature
 from adaptive_features.models.own.stand_in import stand_in
@@ -49,7 +49,7 @@ class Outline:
             ancestor=ancestor_of(model),
             own_methods=list(model.own_methods()),
             modules=[each.__module__ for each in (*trainers, *model.__mro__)],
-            has_kernels=model.compile is not Model.compile,
+            has_kernels=model.has_kernels(),
             save=sweep.save,
             runs=sweep.runs,
             replicate=sweep.replicate,

@@ -15,6 +15,7 @@ from adaptive_features.statistics.estimates import (
     Estimate,
     fixed_generator,
     from_replicates,
+    in_batches,
     resampling_counts,
 )
 
@@ -23,6 +24,10 @@ PERMUTATIONS = 999
 
 
 class Distances(Protocol):
+    """Between all pooled runs at one time, as weighted sums of them."""
+
+    most_weights: int  # that `sums` should be given at once
+
     def sums(self, weights: Array, among: slice) -> Array:
         """Σ_i w_i·distance(i, j) over the runs i of `among`, for each row w and every run j."""
 
@@ -32,6 +37,8 @@ class Distances(Protocol):
 
 class OfFunctions:
     """‖f_i − f_j‖, from the matrix of inner products, which is overwritten."""
+
+    most_weights = 2**21  # since a product of large matrices is quickest
 
     def __init__(self, products: Array) -> None:
         squared_norms = products.diagonal().copy()
@@ -51,6 +58,8 @@ class OfFunctions:
 
 class OfNumbers:
     """|x_i − x_j|. Sorted, the sums are running totals, so no matrix of all pairs is needed."""
+
+    most_weights = 2**16  # which stay in the processor's cache
 
     def __init__(self, values: Array) -> None:
         self.values, order = values, np.argsort(values)
@@ -123,7 +132,7 @@ class EnergyPath(NamedTuple):
 
 def counts_of(runs: int, rng: np.random.Generator) -> Array:
     """The sample itself, followed by its resamples. Each has at least two different runs."""
-    counts = np.vstack([np.ones(runs), resampling_counts(runs, RESAMPLES, rng)])
+    counts = np.vstack([np.ones(runs, np.uint8), resampling_counts(runs, RESAMPLES, rng)])
     return np.where(counts.max(axis=1, keepdims=True) < runs, counts, 1)
 
 
@@ -147,28 +156,23 @@ def energy_path(
     `stream` gives independent ones. `paired` runs are resampled as pairs, a run never meets its
     partner, and no permutation test applies.
     """
-    rng, ours, theirs = np.random.default_rng(stream), slice(first), slice(first, None)
+    rng = np.random.default_rng(stream)
     left = counts_of(first, rng)
-    right = left if paired else counts_of(second, rng)
+    counts = np.hstack([left, left if paired else counts_of(second, rng)])
     labels = np.arange(first + second) < first
     shuffles = (rng.permutation(labels) for _ in range(0 if paired else permutations))
-    shuffled = np.array([labels, *shuffles], float)
+    shuffled = np.array([labels, *shuffles])
 
     distance, scale_free, permuted, gaps = [], [], [], []
     for step in steps:
-        to_left = step.sums(left, ours)
-        within = np.vecdot(to_left[:, ours], left) / _pairs(left)
-        within += np.vecdot(step.sums(right, theirs)[:, theirs], right) / _pairs(right)
-        between = np.vecdot(to_left[:, theirs], right)
-        if paired:
-            between = (between - left**2 @ step.across(first)) / _pairs(left)
-            gaps.append(left @ step.across(first) ** 2 / first)
-        else:
-            between /= first * second
+        batches = in_batches(counts, step.most_weights)
+        within, between, gap = np.hstack([_means(step, each, first, paired) for each in batches])
         distance.append(2 * between - within)
         # H is zero where all runs coincide, as they do at t = 0.
         scale_free.append(distance[-1] / np.where(between > 0, 2 * between, 1))
-        permuted.append(_relabelled(step, shuffled, first, second))
+        gaps.append(gap)
+        batches = in_batches(shuffled, step.most_weights)
+        permuted.append(np.hstack([_relabelled(step, each, first, second) for each in batches]))
     runs, p_value = min(first, second), _adjusted_p_values(np.column_stack(permuted))
     return EnergyPath(
         Resampled.stack(distance, runs),
@@ -176,6 +180,21 @@ def energy_path(
         np.nan * p_value if paired else p_value,
         Resampled.stack(gaps, runs) if paired else None,
     )
+
+
+def _means(step: Distances, counts: Array, first: int, paired: bool) -> Array:
+    """E‖X−X′‖ + E‖Y−Y′‖, E‖X−Y‖ and the partners' E‖X_i − Y_i‖², for each row of `counts`."""
+    ours, theirs = slice(first), slice(first, None)
+    left, right = counts[:, ours], counts[:, theirs]
+    to_left = step.sums(left, ours)
+    within = np.vecdot(to_left[:, ours], left) / _pairs(left)
+    within += np.vecdot(step.sums(right, theirs)[:, theirs], right) / _pairs(right)
+    between = np.vecdot(to_left[:, theirs], right)
+    if not paired:
+        return np.array([within, between / (first * right.shape[1]), np.nan * within])
+    partners = step.across(first)
+    between = (between - left**2 @ partners) / _pairs(left)
+    return np.array([within, between, left @ partners**2 / first])
 
 
 def _relabelled(step: Distances, members: Array, first: int, second: int) -> Array:
@@ -196,7 +215,7 @@ def _adjusted_p_values(statistics: Array) -> Array:
 
 def distance_to_zero(products: Iterable[Array], runs: int) -> Resampled:
     """D between a law and the zero function, given each time's inner products."""
-    counts, distance = counts_of(runs, fixed_generator()), []
+    counts, distance = counts_of(runs, fixed_generator()).astype(float), []
     for matrix in products:
         mean_norm = counts @ np.sqrt(np.maximum(matrix.diagonal(), 0)) / runs
         within = np.vecdot(OfFunctions(matrix).sums(counts, slice(None)), counts) / _pairs(counts)

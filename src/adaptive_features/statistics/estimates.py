@@ -3,7 +3,7 @@
 A failed run is infinite or NaN. A median survives the first, and any other estimate is unknown.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -151,8 +151,15 @@ def _replicates(
 
 
 def resampling_counts(runs: int, resamples: int, rng: np.random.Generator) -> Array:
-    """How often each run is drawn, with a row for each bootstrap resample."""
-    return rng.multinomial(runs, np.full(runs, 1 / runs), size=resamples).astype(float)
+    """How often each run is drawn, with a row for each bootstrap resample. A byte holds that."""
+    chances = np.full(runs, 1 / runs)
+    return np.array([rng.multinomial(runs, chances).astype(np.uint8) for _ in range(resamples)])
+
+
+def in_batches(rows: Array, most_entries: int = 2**18) -> Iterator[Array]:
+    """As floats, a few rows at a time, so that memory does not grow with resamples times runs."""
+    size = max(1, most_entries // rows.shape[1])
+    return (rows[first : first + size].astype(float) for first in range(0, len(rows), size))
 
 
 @lru_cache(maxsize=2)
@@ -164,6 +171,16 @@ def _fixed_counts(runs: int) -> Array:
     return resampling_counts(runs, RESAMPLES, fixed_generator())
 
 
+def _extreme_scores(standardised: Array) -> Array:
+    """For each row of runs, the 2.5% and 97.5% quantiles of a resample's mean over its spread."""
+    runs, powers = standardised.shape[1], np.stack([standardised, standardised**2])
+    sums = [powers @ weights.T for weights in in_batches(_fixed_counts(runs))]
+    shifts, squares = np.concatenate(sums, axis=-1) / runs
+    # The floor keeps a resample of equal values from making the interval infinite.
+    scores = shifts / np.sqrt(np.maximum(squares - shifts**2, 0.05))
+    return np.quantile(scores, [0.025, 0.975], axis=-1)
+
+
 def mean(values: Array) -> Estimate:
     """The mean, with Student's interval.
 
@@ -173,16 +190,16 @@ def mean(values: Array) -> Estimate:
     if runs < 2:
         unknown = np.full(values.shape[:-1], np.nan)
         return Estimate(values[..., 0] if runs else unknown, unknown, unknown, False)
-    centre, weights = values.mean(axis=-1), _fixed_counts(runs)
+    centre = values.mean(axis=-1)
     with np.errstate(invalid="ignore"):
         spread = values.std(axis=-1)
         scaled = (values - centre[..., None]) / np.where(spread > 0, spread, 1)[..., None]
-        shifts, squares = (scaled**power @ weights.T / runs for power in (1, 2))
-        # The floor keeps a resample of equal values from making the interval infinite.
-        scores = shifts / np.sqrt(np.maximum(squares - shifts**2, 0.05))
+        scores = [
+            _extreme_scores(each) for each in in_batches(scaled.reshape(-1, runs), 128 * runs)
+        ]
+        lowest, highest = np.hstack([np.zeros((2, 0)), *scores]).reshape(2, *spread.shape)
         student = scipy.special.stdtrit(runs - 1, 0.975) / np.sqrt(runs - 1)
-        down = np.maximum(np.quantile(scores, 0.975, axis=-1), student)
-        up = np.maximum(-np.quantile(scores, 0.025, axis=-1), student)
+        down, up = np.maximum(highest, student), np.maximum(-lowest, student)
         centre = np.where(np.isfinite(centre), centre, np.nan)[()]
         high = centre + up * spread
         if runs < MIN_RUNS:  # so few positive runs may have missed a long tail

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,17 @@ from tqdm import tqdm
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.validation import validate
-from adaptive_features.models import built_in_modules
+from adaptive_features.models import ModelSource, ancestor_of, built_in_modules
 from adaptive_features.simulation.grid import Grid
+from adaptive_features.simulation.kernels import code_version, load_kernels, users_folder
 from adaptive_features.simulation.loops.progress import Progress
 from adaptive_features.simulation.own_runs import simulate_block
 from adaptive_features.simulation.sweep import Sweep
 from adaptive_features.store.blocks import block_of, describe
 from adaptive_features.store.datasets import PlacedBlock, assemble
+
+_VERSION = code_version()
+_BAR_DELAY = 2  # seconds
 
 
 class _Arguments(Sweep):
@@ -88,6 +93,7 @@ def simulate(
     for cell in grid.cells:
         cell.check()
 
+    _load_kernels(type(model))
     built_in = {module: name for name, module in built_in_modules().items()}
     name = built_in.get(type(model).__module__, type(model).__name__)
     seeds, errors, blocks = range(asked.runs), _Errors(), []
@@ -109,10 +115,17 @@ def simulate(
     return found.squeeze([axis for axis in single if axis in grid.axes])
 
 
+@cache
+def _load_kernels(model: type[Model]) -> None:
+    # After an upgrade on disk, this process may hold some code of each version.
+    if model.has_kernels() and code_version() == _VERSION and (folder := users_folder(_VERSION)):
+        load_kernels(ModelSource(ancestor_of(model)).load(), folder)
+
+
 def _progress_bar(runs: int) -> tqdm:
-    """It shows after two seconds, in a terminal or a notebook."""
+    """It shows only in a terminal or a notebook."""
     hidden = False if "ipykernel" in sys.modules else None
-    return _Bar(total=runs, unit="run", delay=2, leave=False, disable=hidden)
+    return _Bar(total=runs, unit="run", delay=_BAR_DELAY, leave=False, disable=hidden)
 
 
 class _Bar(tqdm):

@@ -8,17 +8,16 @@ import sys
 import uuid
 from pathlib import Path
 
-from adaptive_features import _PACKAGE
 from adaptive_features.pipeline.config.schema import Resources
 from adaptive_features.pipeline.keys import stored_code
-from adaptive_features.pipeline.keys.secret import signature
 from adaptive_features.pipeline.manifest import Job, Manifest, Scheduling, SimulateJob
 from adaptive_features.pipeline.plan.work import Work
 from adaptive_features.pipeline.report.publish import is_intact, is_published
 from adaptive_features.pipeline.slurm import state_files
 from adaptive_features.pipeline.user_code import checkpoints
-from adaptive_features.pipeline.workspace import KERNELS, LAST_RUN, PLANS, REPORTS, STAMPS
-from adaptive_features.store.files import checksum, digest, replacing, write_json
+from adaptive_features.pipeline.workspace import LAST_RUN, PLANS, REPORTS, STAMPS
+from adaptive_features.simulation.kernels import code_version
+from adaptive_features.store.files import digest, replacing, write_json
 from adaptive_features.store.outcomes import outcomes_in
 
 _PROCESS_MB = 900  # Python, the libraries and, on a cluster, two processes of Snakemake
@@ -55,7 +54,7 @@ def write_manifest(work: Work, *, has_lock: bool = True) -> Path:
         outdated=store.outdated,
         publication=publication,
         slurm=execution.slurm_resources,
-        kernels=kernel_folder(),
+        kernels=code_version(),
         stored_code=_stored_code(work) if has_lock else {},
         search_path=[str(Path(entry).absolute()) for entry in sys.path],
     )
@@ -122,14 +121,6 @@ def _set_time(file: Path, nanoseconds: int) -> None:
         with replacing(file) as copy:
             shutil.copyfile(file, copy)
     os.utime(file, ns=(nanoseconds, nanoseconds))
-
-
-def kernel_folder() -> str:
-    """numba notices an edit of a kernel's own file, but not of the files that it calls into."""
-    parts = (_PACKAGE / part for part in ("core", "models", "training"))
-    files = sorted(file for part in parts for file in part.rglob("*.py"))
-    # Signed, since numba unpickles what it finds there.
-    return f"{KERNELS}/{signature(*(checksum(file).encode() for file in files))[:16]}"
 
 
 def _to_compile(work: Work) -> list[str]:

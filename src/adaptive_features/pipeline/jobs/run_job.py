@@ -11,6 +11,7 @@ import resource
 import sys
 import traceback
 from contextlib import suppress
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -18,13 +19,14 @@ from adaptive_features.core.errors import UserError, describe_failure
 from adaptive_features.installed import search_path_here
 from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.job_context import Attempt, Killed
-from adaptive_features.pipeline.jobs.kernels import Kernels
 from adaptive_features.pipeline.jobs.threads import use_threads
+from adaptive_features.pipeline.keys.secret import signature
 from adaptive_features.pipeline.manifest import AnalyseJob, DrawJob, Job, Manifest, SimulateJob
 from adaptive_features.pipeline.report import numbers
 from adaptive_features.pipeline.slurm.state_files import PROGRESS, await_files
 from adaptive_features.pipeline.user_code import checkpoints, guardian
-from adaptive_features.pipeline.workspace import FORCED, LAST_RUN, REPORTS
+from adaptive_features.pipeline.workspace import FORCED, KERNELS, LAST_RUN, REPORTS
+from adaptive_features.simulation.kernels import load_kernels, users_folder
 from adaptive_features.store.files import DamagedFile, Store
 from adaptive_features.store.index import begin_index
 from adaptive_features.studies import study_file
@@ -34,7 +36,7 @@ class Stages:
     def __init__(self, file: Path, threads: int) -> None:
         self.file, self.plan = file, Manifest.read(file)
         self.store = Store(file.parents[3], self.plan.outdated)
-        self.kernels = Kernels(self.store.root / self.plan.kernels, file.parent)
+        self.with_kernels = set[str]()  # the models whose kernels are loaded
         gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
         os.chdir(self.store.root)
         sys.path[:] = search_path_here(self.plan.search_path)
@@ -87,19 +89,40 @@ class Stages:
         import_module("scipy.integrate")
         import_module("adaptive_features.pipeline.trajectories")
         ModelSource(job.model).load()
-        if self.kernels.are_compiled(job.model):
-            self.kernels.load(job.model)
+        if self._mark_of_kernels(job.model).exists():
+            self._load_kernels(job.model)
 
     def _load_model(self, attempt: Attempt, job: SimulateJob) -> None:
         """The libraries of a user's model, and never the model itself."""
         from adaptive_features.pipeline.user_code.running import own_simulation
 
         own_simulation.warm_up(attempt, job)
-        self.kernels.load(job.ancestor)
+        self._load_kernels(job.ancestor)
+
+    def _mark_of_kernels(self, model: str) -> Path:
+        """numba compiles for each kind of processor, so it holds for one machine."""
+        return self.file.with_name(f"compiled-{model}-{platform.node()}")
+
+    def _load_kernels(self, name: str) -> None:
+        from adaptive_features.models import ModelSource, built_in_modules
+
+        if name in self.with_kernels or name not in built_in_modules():
+            return
+        if (model := ModelSource(name).load()).has_kernels():
+            load_kernels(model, self.kernel_folder, self._mark_of_kernels(name))
+        self.with_kernels.add(name)
+
+    @cached_property
+    def kernel_folder(self) -> Path:
+        """A cluster's nodes keep theirs with the results, since home folders are small there."""
+        shared = None if "SLURM_JOB_ID" in os.environ else users_folder(self.plan.kernels)
+        # Signed, since numba unpickles what it finds there.
+        name = signature(self.plan.kernels.encode())[:16]
+        return shared or self.store.root / KERNELS / name / platform.node()
 
     def compile_ahead(self) -> None:
         for model in self.plan.to_compile:
-            self.kernels.load(model)
+            self._load_kernels(model)
 
     def _attempt(self, job: Job) -> Attempt:
         return Attempt(self.store, job, self.plan, self.file.parent)
@@ -125,7 +148,7 @@ class Stages:
         else:
             from adaptive_features.pipeline.trajectories import make_trajectory
 
-            self.kernels.load(job.model)
+            self._load_kernels(job.model)
             make_trajectory(attempt, job)
 
     def publish(self, name: str) -> None:

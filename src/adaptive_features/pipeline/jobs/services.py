@@ -50,7 +50,7 @@ def start(
             plan.with_name(SOCKETS).write_text(folder)
         ours = jobs.pop(OUR_SERVER, [])
         expected = {job.stage: job.name for job in reversed(ours)} if are_sure else {}
-        # Our own simulations need the allocator's settings, and a place for their kernels.
+        # Our own simulations need the allocator's settings.
         is_forked = may_fork and not any(job.stage == "simulate" for job in ours)
         with _listener(folder, OUR_SERVER) as listener:
             stack.callback(_start_ours(plan, listener, list(expected.values()), is_forked))

@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from adaptive_features import _PACKAGE
+from adaptive_features.simulation.kernels import users_cache
 from adaptive_features.store.files import checksum, digest, read_json, write_json
 
 
@@ -100,9 +100,8 @@ def read_source(file: Path) -> Source:
 
 
 def _cache_file() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
     name = digest([str(_PACKAGE), checksum(Path(__file__))])
-    return folder / f"adaptive-features/parsed-{name}.json"
+    return users_cache() / f"parsed-{name}.json"
 
 
 @cache

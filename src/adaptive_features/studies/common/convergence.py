@@ -40,7 +40,7 @@ def _distance(path: Resampled, cells: Sequence[xr.Dataset], on: str) -> Distance
     errors = np.sqrt(cell.risk) if on == "coefficients" else cell.fem
     errors = errors.values[counted(cell)].T
     # For coupled runs, these are the resamples of D.
-    counts = counts_of(max(errors.shape[1], 1), np.random.default_rng(cell.n.item()))
+    counts = counts_of(max(errors.shape[1], 1), np.random.default_rng(cell.n.item())).astype(float)
     means = counts @ errors.T / errors.shape[1] if errors.size else np.full((2, 1), np.nan)
     ratios = np.vstack([path.value / means[0], path.replicates / means[1:]])
     worse = np.maximum(ratios.mean(axis=1), ratios[:, -1])

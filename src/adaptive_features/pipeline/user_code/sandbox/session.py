@@ -25,6 +25,7 @@ from adaptive_features.pipeline.user_code.guardian import TEMPORARY
 from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, importing
 from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder, Tree
 from adaptive_features.pipeline.user_code.sandbox.guard import Guard
+from adaptive_features.simulation.kernels import users_cache
 
 _MOST_WARNINGS = 20  # distinct ones, since each may hold another number
 
@@ -37,7 +38,10 @@ class Session:
     ) -> None:
         """`refuse` and `free` are the guard's."""
         self.tree, self.seed, self.warnings = tree, seed, list[str]()
-        self.refuse, self.guard = refuse, Guard(tree, self._refuse, [TEMPORARY, *free])
+        free = [TEMPORARY, *free]
+        with suppress(RuntimeError):  # a variant, or a call of `simulate`, loads kernels from there
+            free.append(users_cache())
+        self.refuse, self.guard = refuse, Guard(tree, self._refuse, free)
         self.current, self.modules = "", dict[str, dict[str, ModuleType]]()  # by file
         # It is told the name and the file of each library's module that is about to be imported.
         self.on_library: Callable[[str, str], None] | None = None
