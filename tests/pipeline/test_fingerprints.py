@@ -146,3 +146,11 @@ def test_an_edit_to_any_file_with_kernels_compiles_them_anew(tmp_path, monkeypat
         file.write_text(file.read_text() + "EDITED = 1\n")
         folders.add(kernels.code_version())
     assert with_kernels and len(folders) == 1 + len(with_kernels)
+
+
+def test_a_loops_warm_process_loads_no_library_that_would_slow_each_fork():
+    module = "adaptive_features.pipeline.user_code.running.own_simulation"
+    program = f"import sys, {module}; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    heavy = {"scipy.linalg", "scipy.special", "xarray", "pandas", "matplotlib", "numba"}
+    assert module in loaded and not heavy & loaded

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+import scipy  # its parts load on first use
 
 from adaptive_features.core.arrays import Array
 
@@ -78,6 +78,6 @@ def coupled_noise(gram: Array, correlations: Array, fresh: Array) -> Array:
     """
     ridged = gram.copy().T  # it is symmetric, and LAPACK works on this layout in place
     ridged[np.diag_indices_from(ridged)] += RIDGE
-    root, _ = linalg.cho_factor(ridged, lower=True, overwrite_a=True, check_finite=False)
+    root, _ = scipy.linalg.cho_factor(ridged, lower=True, overwrite_a=True, check_finite=False)
     observed = correlations + np.sqrt(RIDGE) * fresh
-    return linalg.solve_triangular(root, observed, lower=True, check_finite=False)
+    return scipy.linalg.solve_triangular(root, observed, lower=True, check_finite=False)
