@@ -28,6 +28,7 @@ benchmark: .venv/.development
 	$(BIN)/python benchmarks/against_a_script.py
 	$(BIN)/python benchmarks/run_cost.py
 	$(BIN)/python benchmarks/variants.py
+	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/against_peers.py
 	$(BIN)/python benchmarks/trainers.py
 

@@ -14,7 +14,9 @@ REPEATS = 5
 AFP = [sys.executable, "-m", "adaptive_features.cli", "run", "--cores", "2", "--config"]
 COMMANDS = {
     "360 runs and their figure, as a plain script": [sys.executable, "plain.py"],
-    "The same with `afp run`": [*AFP, "sweep.yaml"],
+    "The same sweep, with `afp run`": [*AFP, "sweep.yaml"],
+    "With ten times the steps, as a plain script": [sys.executable, "plain.py", "10"],
+    "The same, with `afp run`": [*AFP, "longer.yaml"],
     "One run and its figure, with `afp run`": [*AFP, "one.yaml"],
 }
 

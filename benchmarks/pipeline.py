@@ -34,6 +34,7 @@ def usage(root, stage="*", name="*"):
 def measure(root, preset):
     """A row for each command. Those of `papers` are the two of the Makefile, and add up."""
     root.mkdir(parents=True)
+    os.environ["XDG_CACHE_HOME"] = str(root.absolute() / ".afp")  # so that the kernels compile anew
     commands = {"make paper": PAPER, "make figures": ()} if preset == "papers" else {preset: ()}
     elapsed = cpu = 0
     for name, figures in commands.items():

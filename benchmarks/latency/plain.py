@@ -5,6 +5,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import itertools
+import sys
 from multiprocessing import Pool
 
 import numpy as np
@@ -12,12 +13,14 @@ import pandas as pd
 import seaborn
 from descent import path
 
+TIMES = np.array([0, 10, 30, 100, 300]) * int(sys.argv[1] if sys.argv[1:] else 1)
+
 
 def run(n, width, rate, seed):
     rng = np.random.default_rng(seed)
     x, reference = rng.standard_normal((n, 8)), rng.standard_normal((1000, 8))
     y = np.tanh(2 * x[:, 0]) + 0.2 * rng.standard_normal(n)
-    *_, last = path(x, y, reference, rng, width, rate, [0, 10, 30, 100, 300])
+    *_, last = path(x, y, reference, rng, width, rate, TIMES)
     return n, width, rate, np.mean((last - np.tanh(2 * reference[:, 0])) ** 2)
 
 

@@ -71,11 +71,6 @@ class Quadratic(BuiltIn):
         return self.r * (self.d + self.neurons)
 
     @property
-    def degrees_of_freedom(self) -> int:
-        """The dimension of the functions that the student can represent."""
-        return self.d * self.r - self.r * (self.r - 1) // 2
-
-    @property
     def is_low_rank(self) -> bool:
         """r < dm/(d+m): the factorisation saves parameters."""
         return self.trained_parameters < self.d * self.neurons

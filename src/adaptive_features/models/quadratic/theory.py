@@ -5,6 +5,7 @@ Eigenvalues s_i are those of A, in descending order.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,11 @@ def network_matrix(weights: Array) -> Array:
 def squared_norm(matrices: Array) -> Array:
     """E (xᵀAx)² = 2‖A‖² + (tr A)². At A − A* it is the risk."""
     return 2 * np.sum(matrices**2, axis=(-2, -1)) + np.linalg.trace(matrices) ** 2
+
+
+def degrees_of_freedom(d: int, rank: Any) -> Any:
+    """The dimension of the functions that a student of this rank can represent."""
+    return d * rank - rank * (rank - 1) // 2
 
 
 def hard_threshold(d: int, m_star: int) -> int:

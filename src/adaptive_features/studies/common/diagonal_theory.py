@@ -58,10 +58,13 @@ def misalignment_term(model: Diagonal, n: Array) -> Array:
     return n ** (1 / ((model.depth + 2) * model.gamma) - 1)
 
 
-def final_bound(model: Diagonal, n: Array, logarithms: int = 3) -> Array:
+def minimax_term(model: Diagonal, n: Array, logarithms: int) -> Array:
     """Its power of log n is `logarithms`·p/(p+1). The proof gives 3, and 2 is printed."""
-    minimax = (np.log(n) ** logarithms / n) ** (model.p / (model.p + 1))
-    return rates.slowest(n, misalignment_term(model, n), minimax)
+    return (np.log(n) ** logarithms / n) ** (model.p / (model.p + 1))
+
+
+def final_bound(model: Diagonal, n: Array, logarithms: int = 3) -> Array:
+    return rates.slowest(n, misalignment_term(model, n), minimax_term(model, n, logarithms))
 
 
 def meets_bound(runs: xr.Dataset, fem: xr.DataArray, logarithms: int = 3) -> Judgement:

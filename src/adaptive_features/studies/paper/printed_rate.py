@@ -85,8 +85,7 @@ def _predicted(model: Diagonal, n: float, time: float) -> float:
 
 
 def _printed(model: Diagonal, n: Array) -> Array:
-    minimax = (np.log(n) ** 2 / n) ** (model.p / (model.p + 1))
-    return diagonal_theory.misalignment_term(model, n) + minimax
+    return diagonal_theory.misalignment_term(model, n) + diagonal_theory.minimax_term(model, n, 2)
 
 
 def _over_printed(model: Diagonal, sizes: Array, *, is_longer: bool = False) -> Array:

@@ -14,7 +14,10 @@ import xarray as xr
 
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.models.quadratic.quadratic_model import Quadratic
-from adaptive_features.models.quadratic.theory import trace_minimisation_threshold
+from adaptive_features.models.quadratic.theory import (
+    degrees_of_freedom,
+    trace_minimisation_threshold,
+)
 from adaptive_features.statistics.crossings import critical_n
 from adaptive_features.statistics.estimates import Estimate
 from adaptive_features.statistics.verdicts import at_least, at_most, equals
@@ -94,7 +97,7 @@ def _add_theories(panel: Panel, model: Quadratic) -> None:
 
 def _degrees_of_freedom(model: Quadratic, rank: Any) -> Any:
     """Over n_c."""
-    return (model.d * rank - rank * (rank - 1) / 2) / model.hard_threshold
+    return degrees_of_freedom(model.d, rank) / model.hard_threshold
 
 
 def _predicted(model: Quadratic) -> float:
