@@ -55,22 +55,25 @@ def fields(settings):
     return table(["Key", "Default", "Meaning"], rows) if rows else "It has no keys.\n"
 
 
+def arguments_of(command):
+    return [
+        (f"`{' '.join(filter(None, [', '.join(each.option_strings), each.metavar]))}`", each.help)
+        for each in command._actions
+        if each.dest != "help"
+    ]
+
+
 def commands():
     (listed,) = (each for each in parser()._actions if isinstance(each, argparse._SubParsersAction))
-    parts = []
+    options = {name: arguments_of(command) for name, command in listed.choices.items()}
+    common = options["status"]  # which has no others
+    takers = [f"`{name}`" for name in options if common[0] in options[name]]
+    parts = [f"{', '.join(takers[:-1])} and {takers[-1]} all take these:\n"]
+    parts.append(table(["Argument", "Meaning"], common))
     for name, command in listed.choices.items():
-        options = [
-            (
-                f"`{' '.join(filter(None, [', '.join(each.option_strings), each.metavar]))}`",
-                each.help,
-            )
-            for each in command._actions
-            if each.dest != "help"
-        ]
-        parts.append(
-            f"### afp {name}\n\n{command.description} {command.epilog or ''}".strip() + "\n"
-        )
-        parts += [table(["Argument", "Meaning"], options)] if options else []
+        parts.append(f"### afp {name}\n\n{command.description}\n")
+        if own := [each for each in options[name] if each not in common]:
+            parts.append(table(["Argument", "Meaning"], own))
     return "\n".join(parts)
 
 

@@ -117,8 +117,8 @@ def test_the_guide_to_numbers_runs(project):
     )
 
 
-def test_the_architecture_pages_study_runs():
-    (source,) = blocks(REPOSITORY / "docs/architecture.md", "python")
+def test_the_contributors_study_runs():
+    (source,) = blocks(REPOSITORY / "docs/contributing.md", "python")
     exec(source, study := {})
     runs = af.simulate(af.Fixed(), loss=["sequence"], n=[100, 400, 1600, 6400], runs=10)
     study["analyse"](findings := Findings(), {"a": tagged(runs, "a").assign_attrs(title="a")})

@@ -14,6 +14,9 @@ from project import REPOSITORY, Project, experiment
 
 import adaptive_features as af
 from adaptive_features.core.errors import UserError
+from adaptive_features.pipeline.engine.driver import Driver
+from adaptive_features.pipeline.plan.cutting import Capacity
+from adaptive_features.pipeline.plan.plan import Plan
 
 
 @pytest.fixture(scope="module")
@@ -211,3 +214,12 @@ def test_clean_removes_only_our_unneeded_files_and_only_when_told(finished):
     assert "Deleted 5 files" in finished.afp("clean", "--delete")
     assert not stale.exists() and notes.exists() and (backup / stale.name).exists()
     assert "0 runs to make, 4 cached" in finished.afp("run", "--dry-run")
+
+
+def test_what_another_command_finishes_while_this_one_plans_is_not_made_again(project):
+    project.configure({"a": experiment()})
+    driver = Driver(Plan(project.folder / "config.yaml"), project.results, [], Capacity())
+    assert driver.work.due
+    project.afp("run")
+    with driver.take_folder(waits=True):
+        assert driver.is_up_to_date()

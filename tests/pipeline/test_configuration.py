@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from project import REPOSITORY, keys_of
+from project import REPOSITORY, experiment, keys_of
 
 from adaptive_features.cli import main
 from adaptive_features.pipeline.config.configuration import read_configuration
@@ -327,3 +327,12 @@ def test_backslashes_in_mathematics_need_no_doubling(tmp_path, typed, meant):
     file = tmp_path / "config.yaml"
     file.write_text(f"{CLEAN}figures:\n  f: {{kind: curves, experiments: a, ylabel: {typed}}}\n")
     assert read_configuration(file).figures["f"].ylabel == meant
+
+
+def test_an_overview_never_takes_the_place_of_a_configured_figure(project):
+    curves = {"kind": "curves", "experiments": "b"}
+    figures = {"a": curves, "a_overview": curves}
+    project.configure({"a": experiment(), "b": experiment(n=30)}, figures=figures)
+    planned = Plan(project.folder / "config.yaml").figures
+    kinds = {name: figure.study.kind for name, figure in planned.items()}
+    assert kinds == {"a": "curves", "a_overview": "curves", "a_overview_overview": "overview"}

@@ -13,6 +13,7 @@ from project import AFP, REPOSITORY, experiment
 from adaptive_features.pipeline import workspace
 from adaptive_features.pipeline.engine import write_manifest
 from adaptive_features.pipeline.slurm import state_files
+from adaptive_features.simulation import kernels
 
 
 def test_a_file_that_shows_late_is_awaited(tmp_path, monkeypatch):
@@ -111,3 +112,12 @@ def test_kernels_are_compiled_once_for_the_library_and_for_every_results_folder(
     project.afp("run")
     assert project.recorded("risk_") == [first]
     assert compiled() == files and not list(project.results.rglob("*.nbc"))
+
+
+def test_kernels_are_not_kept_in_a_home_folder_that_has_no_locks(monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    assert kernels.users_folder("version").is_dir()
+    monkeypatch.setattr(fcntl, "flock", flock)
+    assert kernels.users_folder("version") is None

@@ -33,7 +33,7 @@ class Attempt:
     has_gpu: bool = False
 
     @property
-    def plan(self) -> str:
+    def plan_id(self) -> str:
         return self.plan_folder.name
 
     @property
@@ -61,7 +61,7 @@ class Attempt:
     def record_failure(self, reason: str) -> None:
         with suppress(OSError):  # the failure may be that nothing can be written there
             self.store.record_failure(
-                self.job.outputs[0], plan=self.plan, error=reason, experiment=self.job.owner
+                self.job.outputs[0], plan=self.plan_id, error=reason, experiment=self.job.owner
             )
 
     def tree(self, code: Code, named: Named | None) -> Tree:

@@ -27,7 +27,7 @@ class Cell:
     n: int
     time: Times
     tolerance: float
-    seed: int = 0
+    seed: int = 0  # the root seed
     replicate: int = 0
     save: tuple[str, ...] = ()
     coupled: bool = False

@@ -32,13 +32,15 @@ def users_cache() -> Path:
 
 
 def users_folder(version: str) -> Path | None:
-    """It serves `simulate` and every results folder. None if it cannot be written.
+    """It serves `simulate` and every results folder. None if it cannot be written or locked.
 
     Some shared file systems lock only within a machine, so each compiles for itself.
     """
     with suppress(OSError, RuntimeError):
         folder = users_cache() / "kernels" / version / platform.node()
         folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "lock").open("a") as lock, suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         return folder if os.access(folder, os.W_OK) else None
     return None
 

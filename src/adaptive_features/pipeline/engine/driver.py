@@ -40,11 +40,12 @@ class Driver:
         self.figures, self.capacity, self.is_forced = figures, capacity, is_forced
         self.work, self.servers = self._find_work(), ExitStack()
         self.manifest: Path | None = None
-        self.is_certain = False
+        self.runs_as_planned = False
         # Once it has finished: why jobs have failed, and the cells in which every run has raised.
         self.errors, self.broken_cells = list[str](), list[str]()
 
     def _find_work(self) -> Work:
+        self.index_then = self._index_now()
         store, under_way = Store(self.root), orphans.under_way(self.plans)
         work = Work(
             self.plan,
@@ -54,16 +55,23 @@ class Driver:
             is_forced=self.is_forced,
             under_way=under_way,
         )
-        work.check()
+        work.check_limits()
         return work
+
+    def _index_now(self) -> int | None:
+        """Every command that runs a job rewrites the index."""
+        index = self.root / "index.json"
+        return index.stat().st_mtime_ns if index.exists() else None
 
     def take_folder(self, *, waits: bool) -> ExitStack:
         """Closing the returned stack finishes the command, however that ends, and frees the folder.
 
-        If it `waits` for the SLURM jobs of an earlier command, it then finds its work anew.
+        It `waits` for an earlier command's SLURM jobs, or not. If those or another command have
+        made files since it planned, it finds its work anew.
         """
         with workspace.lock(self.root) as held:
-            if waits and orphans.settle(self.plans, self.work.wants):
+            has_waited = waits and orphans.settle(self.plans, self.work.wants)
+            if has_waited or self._index_now() != self.index_then:
                 self.work = self._find_work()
             if not orphans.with_jobs(self.plans):  # those need their files
                 workspace.clear_leftovers(self.root)
@@ -80,15 +88,17 @@ class Driver:
         if read_json(self.root / workspace.LAST_RUN) != (now := self.work.as_last_run()):
             write_json(self.root / workspace.LAST_RUN, now)
 
-    def start(self, *, is_certain: bool) -> Path:
+    def start(self, *, runs_as_planned: bool) -> Path:
         """Get all ready for Snakemake, and return the manifest.
 
-        It `is_certain` that the due jobs will run, and no others, if the user gives it no argument.
+        Snakemake `runs_as_planned` if `afp` starts it with no argument of the user's.
         """
-        self.manifest, self.is_certain = write_manifest(self.work), is_certain
-        are_sure = is_certain and not self.capacity.is_cluster
+        self.manifest, self.runs_as_planned = write_manifest(self.work), runs_as_planned
         self.servers = services.start(
-            self.manifest, self.work.due, are_sure=are_sure, may_fork=is_certain
+            self.manifest,
+            self.work.due,
+            loads_ahead=runs_as_planned and not self.capacity.is_cluster,
+            may_fork=runs_as_planned,  # only `afp` knows that, and its libraries have one thread
         )
         return self.manifest
 
@@ -114,7 +124,7 @@ class Driver:
         self.plan.keep()
         if self.manifest:
             self.errors = queue.refusal(self.manifest.parent)
-        if self.manifest and (self.is_certain or self.has_run_a_job):
+        if self.manifest and (self.runs_as_planned or self.has_run_a_job):
             self._publish_what_is_finished()
             self.errors += self._failures(self.manifest)
             self.broken_cells = inventory.broken_cells(self.work)

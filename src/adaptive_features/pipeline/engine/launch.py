@@ -34,16 +34,16 @@ def execute(driver: Driver, engine: Engine, *, cores: int | None, arguments: Seq
         command += ["--cores", str(cores or "all")]
     (log := driver.root / LOG).parent.mkdir(exist_ok=True)
     seconds = {job.name: job.seconds for job in work.due}
-    plan = driver.start(is_certain=not arguments)
+    manifest_file = driver.start(runs_as_planned=not arguments)
     while True:
         reached, shown = _reached(work), None if arguments else log
-        if not run_snakemake(engine, [*command, *arguments], plan, seconds, shown):
+        if not run_snakemake(engine, [*command, *arguments], manifest_file, seconds, shown):
             return bool(arguments) or not driver.unfinished()
         # Snakemake gives a job up after its retries, even one that only needs more time.
-        may_go_on = on_slurm and not queue.refusal(plan.parent)
-        if not (may_go_on and _has_advanced(driver, plan, reached)):
+        may_go_on = on_slurm and not queue.refusal(manifest_file.parent)
+        if not (may_go_on and _has_advanced(driver, manifest_file, reached)):
             return False
-        plan.with_name(state_files.CLOSED).unlink(missing_ok=True)
+        manifest_file.with_name(state_files.CLOSED).unlink(missing_ok=True)
         engine = Engine()
 
 
@@ -75,17 +75,19 @@ def _reached(work: Work) -> set[tuple[str, int, str, int]]:
     }
 
 
-def _has_advanced(driver: Driver, plan: Path, before: set[tuple[str, int, str, int]]) -> bool:
+def _has_advanced(
+    driver: Driver, manifest_file: Path, before: set[tuple[str, int, str, int]]
+) -> bool:
     """Whether an unfinished job has come further, and has met no error."""
     moved = {(key, seed) for key, seed, *_ in _reached(driver.work) - before}
     return any(
-        driver.work.store.failure(job.outputs[0]).get("plan") != plan.parent.name
+        driver.work.store.failure(job.outputs[0]).get("plan") != manifest_file.parent.name
         for job in driver.unfinished()
         if isinstance(job, SimulateJob) and any((job.key, seed) in moved for seed in job.seeds)
     )
 
 
-def _environment(plan: Path) -> dict[str, str]:
+def _environment(manifest_file: Path) -> dict[str, str]:
     # A site's profile is meant for other workflows. One can still be named after `--`.
     environment = {key: value for key, value in os.environ.items() if key != "SNAKEMAKE_PROFILE"}
     # Snakemake changes folder, so a relative entry would lose its meaning.
@@ -95,25 +97,29 @@ def _environment(plan: Path) -> dict[str, str]:
     cache = Path(environment.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
     existing = next(folder for folder in (cache, *cache.parents) if folder.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        environment["XDG_CACHE_HOME"] = str(plan.parents[2] / "cache")
-    return environment | {workspace.plan_variable(""): str(plan)}
+        environment["XDG_CACHE_HOME"] = str(manifest_file.parents[2] / "cache")
+    return environment | {workspace.plan_variable(""): str(manifest_file)}
 
 
 def run_snakemake(
-    engine: Engine, arguments: list[str], plan: Path, seconds: dict[str, float], log: Path | None
+    engine: Engine,
+    arguments: list[str],
+    manifest_file: Path,
+    seconds: dict[str, float],
+    log: Path | None,
 ) -> int:
     snakemake = engine.process
-    engine.begin(arguments, plan.parents[3], _environment(plan), log)
+    engine.begin(arguments, manifest_file.parents[3], _environment(manifest_file), log)
     try:
-        show_progress(snakemake, plan.parent, seconds if log else {})
+        show_progress(snakemake, manifest_file.parent, seconds if log else {})
     finally:
         if snakemake.poll() is None:
-            queue.stop_submitting(plan.parent)
+            queue.stop_submitting(manifest_file.parent)
         engine.close()  # every file is whole or absent, so there is nothing else to wait for
         if snakemake.returncode:
-            queue.cancel(plan.parent)
+            queue.cancel(manifest_file.parent)
         else:
-            plan.with_name(state_files.ENDED).touch()
+            manifest_file.with_name(state_files.ENDED).touch()
     return snakemake.returncode
 
 

@@ -32,7 +32,7 @@ def plan_here(
         held = driver.take_folder(waits=False)  # the rules wait, unless it is a dry run
     except FolderInUse as refusal:
         return write_manifest(driver.work, has_lock=False), str(refusal)
-    manifest = driver.start(is_certain=False)
+    manifest = driver.start(runs_as_planned=False)
 
     @atexit.register
     def finish() -> None:

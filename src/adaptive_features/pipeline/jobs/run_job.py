@@ -1,4 +1,4 @@
-"""Run one job: `python -m THIS PLAN THREADS STAGE NAME`.
+"""Run one job: `python -m THIS MANIFEST THREADS STAGE NAME`.
 
 Each stage imports its libraries when it starts: after the thread counts are set, and only the
 ones that it needs.
@@ -32,14 +32,14 @@ from adaptive_features.store.index import begin_index
 from adaptive_features.studies import study_file
 
 
-class Stages:
+class JobRunner:
     def __init__(self, file: Path, threads: int) -> None:
-        self.file, self.plan = file, Manifest.read(file)
-        self.store = Store(file.parents[3], self.plan.outdated)
+        self.file, self.manifest = file, Manifest.read(file)
+        self.store = Store(file.parents[3], self.manifest.outdated)
         self.with_kernels = set[str]()  # the models whose kernels are loaded
         gc.set_threshold(50_000)  # the default costs a tenth of importing and drawing
         os.chdir(self.store.root)
-        sys.path[:] = search_path_here(self.plan.search_path)
+        sys.path[:] = search_path_here(self.manifest.search_path)
         use_threads(threads)
         os.environ |= {
             # Files are never changed in place, and HDF5's locks fail on some network file systems.
@@ -49,8 +49,8 @@ class Stages:
 
     def warm_up(self, name: str) -> bool:
         """Load what this job and its like need. Returns whether it is still safe to fork."""
-        job = self.plan.jobs.get(name)
-        is_own = isinstance(job, SimulateJob) and self.plan.own_files(job)
+        job = self.manifest.jobs.get(name)
+        is_own = isinstance(job, SimulateJob) and self.manifest.own_files(job)
         with suppress(Exception):  # the job meets the same error, and reports it
             if isinstance(job, SimulateJob) and is_own:
                 gpus.claim(0, job.owner, self.file.parent)
@@ -115,17 +115,17 @@ class Stages:
     @cached_property
     def kernel_folder(self) -> Path:
         """A cluster's nodes keep theirs with the results, since home folders are small there."""
-        shared = None if "SLURM_JOB_ID" in os.environ else users_folder(self.plan.kernels)
+        shared = None if "SLURM_JOB_ID" in os.environ else users_folder(self.manifest.kernels)
         # Signed, since numba unpickles what it finds there.
-        name = signature(self.plan.kernels.encode())[:16]
+        name = signature(self.manifest.kernels.encode())[:16]
         return shared or self.store.root / KERNELS / name / platform.node()
 
     def compile_ahead(self) -> None:
-        for model in self.plan.to_compile:
+        for model in self.manifest.to_compile:
             self._load_kernels(model)
 
     def _attempt(self, job: Job) -> Attempt:
-        return Attempt(self.store, job, self.plan, self.file.parent)
+        return Attempt(self.store, job, self.manifest, self.file.parent)
 
     def _work(self, attempt: Attempt) -> None:
         job, scheduling = attempt.job, attempt.scheduling
@@ -140,7 +140,7 @@ class Stages:
             from adaptive_features.pipeline.jobs.draw import make_pictures
 
             make_pictures(attempt, job)
-        elif self.plan.own_files(job):
+        elif self.manifest.own_files(job):
             from adaptive_features.pipeline.user_code.running.own_simulation import simulate
 
             self._load_model(attempt, job)
@@ -154,14 +154,14 @@ class Stages:
     def publish(self, name: str) -> None:
         from adaptive_features.pipeline.report.publish import PublishedFiles
 
-        cached = self.plan.copies[name]
+        cached = self.manifest.copies[name]
         await_files(lambda: self.store.is_sound(cached))
         PublishedFiles(self.store).put(name, self.store.verified(cached).read_bytes())
 
     def summarise(self, _: str) -> None:
         from adaptive_features.pipeline.report.publish import publish
 
-        publish(self.store, self.plan.publication)
+        publish(self.store, self.manifest.publication)
         for name in REPORTS:  # even one whose bytes have stayed
             (self.store.root / name).touch()
 
@@ -169,7 +169,7 @@ class Stages:
         attempt = self._attempt(job)
         if attempt.is_done:
             return
-        if (failure := self.store.failure(job.outputs[0])).get("plan") == attempt.plan:
+        if (failure := self.store.failure(job.outputs[0])).get("plan") == attempt.plan_id:
             sys.exit(f"Not tried again: {failure['error']}")
         try:
             await_files(lambda: all(map(self.store.is_sound, job.inputs)))
@@ -179,7 +179,7 @@ class Stages:
         except (Exception, SystemExit) as error:
             if isinstance(error, DamagedFile) and self.store.exists(error.name):
                 self.store.set_aside(error.name)
-            files = self.plan.own_files(job)
+            files = self.manifest.own_files(job)
             if isinstance(job, AnalyseJob) and not files and not isinstance(error, UserError):
                 files = [str(study_file(job.analysis.kind))]  # for whoever is writing a study
             attempt.record_failure(describe_failure(error, *files))
@@ -191,11 +191,11 @@ class Stages:
             self.file.with_name(Path(LAST_RUN).name).replace(self.store.root / LAST_RUN)
         except FileNotFoundError:  # another job was first
             return
-        begin_index(self.store, self.plan.publication.experiments)
+        begin_index(self.store, self.manifest.publication.experiments)
         numbers.withdraw(self.store)
         # Even if this run ends before their jobs start, the next must not go on from these.
         if self.file.with_name(FORCED).exists():
-            jobs = (job for job in self.plan.jobs.values() if isinstance(job, SimulateJob))
+            jobs = (job for job in self.manifest.jobs.values() if isinstance(job, SimulateJob))
             wanted = {job.key: job.runs for job in jobs}
             for key in wanted.keys() & checkpoints.keys(self.store.root):
                 for file, header in checkpoints.headers(self.store.root, key).items():
@@ -210,7 +210,7 @@ class Stages:
                 if stage in ("publish", "summarise"):
                     getattr(self, stage)(name)
                 else:
-                    self._make(self.plan.jobs[name])
+                    self._make(self.manifest.jobs[name])
                     print(name, file=progress)
         except BaseException:
             traceback.print_exc()
@@ -228,4 +228,4 @@ class Stages:
 if __name__ == "__main__":
     file, threads, stage, name = sys.argv[1:]
     guardian.detach_from_terminal()
-    guardian.exit_soon(Stages(Path(file), int(threads)).run(stage, name))
+    guardian.exit_soon(JobRunner(Path(file), int(threads)).run(stage, name))

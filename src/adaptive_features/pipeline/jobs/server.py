@@ -3,7 +3,7 @@
 Importing them costs more than most jobs do. Snakemake still decides what runs, and when: a rule's
 command is a small client, whose job ends if it does. One server runs our own code. Each of a
 user's models has another, which imports that model's libraries, and never the model:
-`python -m THIS PLAN KIND NUMBER JOB ...`, with the listening socket as its input.
+`python -m THIS MANIFEST KIND NUMBER JOB ...`, with the listening socket as its input.
 """
 
 import gc
@@ -23,19 +23,27 @@ _IDLE = 10  # seconds after which a model's server gives back its memory. It res
 
 
 class Server:
-    def __init__(self, plan: Path, listener: socket.socket, expected: list[str]) -> None:
+    def __init__(self, manifest: Path, listener: socket.socket, expected: list[str]) -> None:
         """It loads ahead what the `expected` jobs will need."""
-        self.stages, self.listener, self.expected = run_job.Stages(plan, 1), listener, expected
+        self.runner, self.listener, self.expected = (
+            run_job.JobRunner(manifest, 1),
+            listener,
+            expected,
+        )
         self.children: set[int] = set()
 
     def serve_ours(self, watched: int) -> None:
         """Until the pipe closes, as it also does if the command dies."""
         try:
             # A SLURM job needs the kernels of one model at most, and compiles them when it does.
-            if self.stages.plan.to_compile and "SLURM_JOB_ID" not in os.environ and not os.fork():
+            if (
+                self.runner.manifest.to_compile
+                and "SLURM_JOB_ID" not in os.environ
+                and not os.fork()
+            ):
                 self.listener.close()
                 with suppress(BaseException):  # a job meets any error again, and reports it
-                    self.stages.compile_ahead()
+                    self.runner.compile_ahead()
                 os._exit(0)
             while watched not in self._serve_next([watched], None):
                 pass
@@ -64,14 +72,14 @@ class Server:
         if self.listener.fileno() in ready:
             self._start_job(self.listener.accept()[0])
         elif self.expected and not ready:
-            self.stages.warm_up(self.expected.pop())
+            self.runner.warm_up(self.expected.pop())
         return ready
 
     def _start_job(self, client: socket.socket) -> None:
         request, (log,), _, _ = socket.recv_fds(client, 4096, 1)
         threads, stage, name = request.decode().split("\0")
         # Our libraries were loaded with one thread.
-        can_fork = self.stages.warm_up(name) and threads == "1"
+        can_fork = self.runner.warm_up(name) and threads == "1"
         gc.freeze()  # or each job's collector would copy the libraries' memory
         if not (child := os.fork()):
             try:
@@ -81,11 +89,11 @@ class Server:
                 self.listener.close()
                 for stream in (1, 2):
                     os.dup2(log, stream)
-                fresh = [sys.executable, "-P", "-m", run_job.__name__, str(self.stages.file)]
+                fresh = [sys.executable, "-P", "-m", run_job.__name__, str(self.runner.file)]
                 if not can_fork:
                     client.send(bytes([subprocess.call([*fresh, threads, stage, name]) != 0]))
                 else:
-                    client.send(bytes([self.stages.run(stage, name)]))
+                    client.send(bytes([self.runner.run(stage, name)]))
             finally:
                 os._exit(0)
         os.close(log)
@@ -94,9 +102,9 @@ class Server:
 
 
 if __name__ == "__main__":
-    plan, kind, number, *names = sys.argv[1:]
+    manifest, kind, number, *names = sys.argv[1:]
     listener = socket.socket(fileno=os.dup(0))
     guardian.detach_from_terminal()
-    server = Server(Path(plan), listener, names)
+    server = Server(Path(manifest), listener, names)
     server.serve_ours(int(number)) if kind == "ours" else server.serve_model(int(number))
     os._exit(0)

@@ -18,7 +18,7 @@ from adaptive_features.pipeline.manifest import OUR_SERVER, Job, Manifest
 from adaptive_features.pipeline.user_code import guardian
 
 CLIENT = Path(__file__).with_name("client.py")
-SOCKETS = "sockets"  # a file beside the plan, which names the folder of the servers' sockets
+SOCKETS = "sockets"  # a file beside the manifest, which names the folder of the servers' sockets
 _SERVER = [sys.executable, "-P", "-m", server.__name__]
 # glibc otherwise hands each large temporary array back to the system, and faults it in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
@@ -26,19 +26,19 @@ _HAS_SERVERS = sys.platform != "darwin"  # on macOS, forks of a process with the
 
 
 def start(
-    plan: Path,
+    manifest_file: Path,
     due: Sequence[Job],
     *,
-    are_sure: bool = False,
+    loads_ahead: bool = False,
     may_fork: bool = False,
     sockets: str = "",
 ) -> ExitStack:
     """The servers last until the returned stack is closed.
 
-    If the `due` jobs `are_sure` to come, loading starts ahead of them. With `may_fork`, this
+    If the `due` jobs are sure to come, it `loads_ahead` for them. With `may_fork`, this
     process has loaded its libraries with one thread. A SLURM job has its own folder of `sockets`.
     """
-    manifest, jobs = Manifest.read(plan), defaultdict(list)
+    manifest, jobs = Manifest.read(manifest_file), defaultdict(list)
     for job in due:
         jobs[manifest.server_of(job.name)].append(job)
     with ExitStack() as stack:
@@ -47,18 +47,18 @@ def start(
         if not _HAS_SERVERS:
             return stack.pop_all()
         if not sockets:
-            plan.with_name(SOCKETS).write_text(folder)
+            manifest_file.with_name(SOCKETS).write_text(folder)
         ours = jobs.pop(OUR_SERVER, [])
-        expected = {job.stage: job.name for job in reversed(ours)} if are_sure else {}
+        expected = {job.stage: job.name for job in reversed(ours)} if loads_ahead else {}
         # Our own simulations need the allocator's settings.
         is_forked = may_fork and not any(job.stage == "simulate" for job in ours)
         with _listener(folder, OUR_SERVER) as listener:
-            stack.callback(_start_ours(plan, listener, list(expected.values()), is_forked))
-        first = next(filter(None, jobs), None) if are_sure else None
+            stack.callback(_start_ours(manifest_file, listener, list(expected.values()), is_forked))
+        first = next(filter(None, jobs), None) if loads_ahead else None
         for name in {manifest.server_of(each) or OUR_SERVER for each in manifest.jobs} - {
             OUR_SERVER
         }:
-            arguments = [str(plan), "model", str(len(jobs[name]))]
+            arguments = [str(manifest_file), "model", str(len(jobs[name]))]
             arguments += [jobs[name][0].name] if name == first else []
             on_demand = _OnDemand(stack.enter_context(_listener(folder, name)), arguments)
             stack.callback(on_demand.stop)
@@ -67,13 +67,13 @@ def start(
 
 
 def _start_ours(
-    plan: Path, listener: socket.socket, expected: list[str], is_forked: bool
+    manifest_file: Path, listener: socket.socket, expected: list[str], is_forked: bool
 ) -> Callable[[], None]:
     """Returns the function that stops it."""
     watched, lifeline = os.pipe()
     if not is_forked:
         process = subprocess.Popen(
-            [*_SERVER, str(plan), "ours", str(watched), *expected],
+            [*_SERVER, str(manifest_file), "ours", str(watched), *expected],
             env=_ALLOCATOR | dict(os.environ),
             stdin=listener.fileno(),
             pass_fds=[watched],
@@ -83,7 +83,7 @@ def _start_ours(
         try:
             os.setpgid(0, 0)
             os.close(lifeline)
-            server.Server(plan, listener, expected).serve_ours(watched)
+            server.Server(manifest_file, listener, expected).serve_ours(watched)
         finally:
             os._exit(1)
     os.close(watched)
@@ -141,10 +141,12 @@ def _listener(folder: str, name: str) -> socket.socket:
     return listener
 
 
-def client(plan: Path, manifest: Manifest, job: str, sockets: str = "") -> list[str] | None:
+def client(
+    manifest_file: Path, manifest: Manifest, job: str, sockets: str = ""
+) -> list[str] | None:
     """The command that has a server run this job. None if it needs an interpreter of its own."""
     name = manifest.server_of(job)
-    if not (_HAS_SERVERS and name and (sockets or plan.with_name(SOCKETS).exists())):
+    if not (_HAS_SERVERS and name and (sockets or manifest_file.with_name(SOCKETS).exists())):
         return None
-    folder = sockets or plan.with_name(SOCKETS).read_text()
+    folder = sockets or manifest_file.with_name(SOCKETS).read_text()
     return [sys.executable, "-I", "-S", str(CLIENT), folder, name]

@@ -128,7 +128,9 @@ class Plan:
         drawn = {name for figure in figures.values() for name in figure.names}
         for name in self.experiments:
             if name not in drawn:
-                free = f"{name}_overview" if name in figures else name
+                free = name
+                while free in figures:
+                    free += "_overview"
                 figures[free] = FigureSettings.model_validate(
                     {"kind": "overview", "experiments": name}
                 )

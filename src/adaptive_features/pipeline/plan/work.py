@@ -232,8 +232,8 @@ class Work:
             job for job in self.jobs if self.is_forced or not self.missing.isdisjoint(job.outputs)
         ]
 
-    def check(self) -> None:
-        """Raise a `UserError` if a job is past a limit."""
+    def check_limits(self) -> None:
+        """Listing the jobs raises a `UserError` if one is past a limit."""
         _ = self.jobs
 
     def runs_to_make(self, path: str) -> int:

@@ -30,7 +30,7 @@ def read(attempt: Attempt, project: Project, seed: int, suffix: str) -> tuple[He
     """A checkpoint, unless it is damaged, someone else's, or out of date."""
     if not (header := checkpoints.header_of(file := _file(attempt, seed, suffix))):
         return None
-    if header.plan != attempt.plan and (attempt.is_forced or header.has_raised):
+    if header.plan != attempt.plan_id and (attempt.is_forced or header.has_raised):
         return None
     content = checkpoints.content_of(file)
     return (
@@ -39,7 +39,7 @@ def read(attempt: Attempt, project: Project, seed: int, suffix: str) -> tuple[He
 
 
 def save_crash(attempt: Attempt, seed: int, record: Numbers) -> None:
-    header = Header(attempt.plan, attempt.job.owner, 0, {}, has_raised=True)
+    header = Header(attempt.plan_id, attempt.job.owner, 0, {}, has_raised=True)
     checkpoints.write(_file(attempt, seed, DONE), header, pickle.dumps(record), is_durable=False)
 
 
@@ -132,7 +132,7 @@ class SavedProgress(Progress):
     def _write(self, suffix: str, times: int, content: bytes) -> None:
         missed, warnings = vars(self.session.missed), self.session.warnings
         header = Header(
-            self.attempt.plan,
+            self.attempt.plan_id,
             self.attempt.job.owner,
             times,
             missed,
