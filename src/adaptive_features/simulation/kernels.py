@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptive_features import _PACKAGE
-
 if TYPE_CHECKING:  # it loads NumPy, which must wait until a job has set its threads
     from adaptive_features.core.model import Model
+
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def code_version() -> str:
