@@ -15,9 +15,9 @@ def test_the_two_layer_example(project):
     configuration = (REPOSITORY / "examples/two_layer.yaml").read_text()
     (project.folder / "config.yaml").write_text(configuration.replace("runs: 24", "runs: 2"))
     project.afp("run")
-    trained, manifest = (af.load(project.results, name).fem for name in ("trained", "manifest"))
+    trained, frozen = (af.load(project.results, name).fem for name in ("trained", "frozen"))
     assert (trained.isel(step=-1) < trained.isel(step=0) / 2).all()
-    assert (manifest.isel(step=-1) == manifest.isel(step=0)).all()
+    assert (frozen.isel(step=-1) == frozen.isel(step=0)).all()
     table = pd.read_csv(project.results / "tables/two_losses.csv")
     assert "energy_distance" in set(table["y_name"])
 
