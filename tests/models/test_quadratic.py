@@ -117,11 +117,7 @@ def test_degrees_of_freedom_are_the_rank_of_the_tangent_features():
     model = af.Quadratic(d=6, m_star=5, r=2)
     flow, state = trained(model)
     spectrum = flow.spectrum(state[None])
-    assert (
-        spectrum.counts @ (spectrum.weights[0] > 0)
-        == theory.degrees_of_freedom(model.d, model.r)
-        == 11
-    )
+    assert spectrum.counts @ (spectrum.weights[0] > 0) == model.degrees_of_freedom == 11
     assert [af.Quadratic(r=r).is_low_rank for r in (9, 10)] == [True, False]
 
 

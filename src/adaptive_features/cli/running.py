@@ -99,10 +99,10 @@ def _bring_up_to_date(driver: Driver, options: argparse.Namespace) -> None:
         has_succeeded = launch.execute(
             driver, options.engine, cores=options.cores, arguments=arguments
         )
-    if not has_succeeded:
-        problems = driver.errors + ["The disk is full."] * (
-            shutil.disk_usage(driver.root).free < 10e6
-        )
+    if not has_succeeded or (driver.left and not arguments):
+        problems = list(driver.errors)
+        if shutil.disk_usage(driver.root).free < 10e6:
+            problems.append("The disk is full.")
         log = f"Snakemake's log: {driver.root / launch.LOG}"
         where = "See Snakemake's output above." if arguments else log
         # A loop that always raises comes first: it may be why a figure lacks its numbers.

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from adaptive_features.core.errors import UserError
 from adaptive_features.core.model import Model, start_afresh
 from adaptive_features.core.validation import validate
-from adaptive_features.models import ModelSource, ancestor_of, built_in_modules
+from adaptive_features.models import ModelSource, ancestor_of
 from adaptive_features.simulation.grid import Grid
 from adaptive_features.simulation.kernels import code_version, load_kernels, users_folder
 from adaptive_features.simulation.loops.progress import Progress
@@ -94,8 +94,7 @@ def simulate(
         cell.check()
 
     _load_kernels(type(model))
-    built_in = {module: name for name, module in built_in_modules().items()}
-    name = built_in.get(type(model).__module__, type(model).__name__)
+    name = ancestor_of(type(model)) if model.is_built_in() else type(model).__name__
     seeds, errors, blocks = range(asked.runs), _Errors(), []
     with _progress_bar(len(grid.cells) * asked.runs) as bar:
         for cell in grid.cells:

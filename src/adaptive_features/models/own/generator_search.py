@@ -30,13 +30,8 @@ def _top_level(kind: type, _modules_so_far: int) -> dict[str, Any]:
     if module := sys.modules.get(kind.__module__):
         holders["the model's module"] = vars(module)  # type: ignore[assignment]
     holders |= {name: vars(each) for name, each in sorted(own_modules().items())}  # type: ignore[misc]
-    variables = ((place, *each) for place in holders for each in holders[place].items())
     return generators_in(
-        {
-            f"{place}/{name}": value
-            for place, name, value in variables
-            if name[:2] != "__" or name[-2:] != "__"
-        }
+        {f"{place}/{name}": value for place in holders for name, value in holders[place].items()}
     )
 
 

@@ -71,6 +71,11 @@ class Quadratic(BuiltIn):
         return self.r * (self.d + self.neurons)
 
     @property
+    def degrees_of_freedom(self) -> int:
+        """Of the student. A configuration may name it, as in `per: degrees_of_freedom`."""
+        return theory.degrees_of_freedom(self.d, self.r)
+
+    @property
     def is_low_rank(self) -> bool:
         """r < dm/(d+m): the factorisation saves parameters."""
         return self.trained_parameters < self.d * self.neurons

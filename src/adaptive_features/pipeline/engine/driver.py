@@ -41,8 +41,9 @@ class Driver:
         self.work, self.servers = self._find_work(), ExitStack()
         self.manifest: Path | None = None
         self.runs_as_planned = False
-        # Once it has finished: why jobs have failed, and the cells in which every run has raised.
-        self.errors, self.broken_cells = list[str](), list[str]()
+        # Once it has finished: the unfinished jobs, why jobs have failed, and the cells in which
+        # every run has raised.
+        self.left, self.errors, self.broken_cells = list[Job](), list[str](), list[str]()
 
     def _find_work(self) -> Work:
         self.index_then = self._index_now()
@@ -125,6 +126,7 @@ class Driver:
         if self.manifest:
             self.errors = queue.refusal(self.manifest.parent)
         if self.manifest and (self.runs_as_planned or self.has_run_a_job):
+            self.left = self.unfinished()
             self._publish_what_is_finished()
             self.errors += self._failures(self.manifest)
             self.broken_cells = inventory.broken_cells(self.work)
@@ -141,7 +143,7 @@ class Driver:
     def _failures(self, manifest: Path) -> list[str]:
         """Why jobs have failed, each reason with a log."""
         store, reasons = self.work.store, dict[str, Path]()
-        unmade = {path for job in self.unfinished() for path in job.outputs}
+        unmade = {path for job in self.left for path in job.outputs}
         for job in self.work.jobs:
             failure = store.failure(job.outputs[0])
             error = failure["error"] if failure.get("plan") == manifest.parent.name else None

@@ -38,7 +38,7 @@ def execute(driver: Driver, engine: Engine, *, cores: int | None, arguments: Seq
     while True:
         reached, shown = _reached(work), None if arguments else log
         if not run_snakemake(engine, [*command, *arguments], manifest_file, seconds, shown):
-            return bool(arguments) or not driver.unfinished()
+            return True
         # Snakemake gives a job up after its retries, even one that only needs more time.
         may_go_on = on_slurm and not queue.refusal(manifest_file.parent)
         if not (may_go_on and _has_advanced(driver, manifest_file, reached)):

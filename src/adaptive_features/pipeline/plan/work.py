@@ -233,8 +233,9 @@ class Work:
         ]
 
     def check_limits(self) -> None:
-        """Listing the jobs raises a `UserError` if one is past a limit."""
-        _ = self.jobs
+        """Listing the jobs raises a `UserError` if one for a missing file is past a limit."""
+        if self.missing:
+            _ = self.jobs
 
     def runs_to_make(self, path: str) -> int:
         """Of a trajectory, if its job runs."""

@@ -31,7 +31,7 @@ from adaptive_features.version import __version__
 MOST_SOURCE_BYTES = 100e6  # of all packed sources together
 _PLAIN_FILE = stat.S_IFREG | 0o644
 _MOST_LISTED = 20  # files of one source. More get one checksum together
-OURS = "adaptive-features"
+_OUR_DISTRIBUTION = "adaptive-features"
 
 
 class Archive:
@@ -283,7 +283,7 @@ def pinned(modules: Iterable[str]) -> str:
     """A requirements file: of ours, of the libraries with these modules, and of all they need."""
     providers = metadata.packages_distributions()
     waiting = [Requirement(name) for module in modules for name in providers.get(module, [])]
-    waiting.append(Requirement(OURS))
+    waiting.append(Requirement(_OUR_DISTRIBUTION))
     versions, seen = {}, set[str]()
     while waiting:
         wanted = waiting.pop()
@@ -298,4 +298,6 @@ def pinned(modules: Iterable[str]) -> str:
                     not each.marker or any(map(each.marker.evaluate, extras))
                 ):
                     waiting.append(each)
-    return "".join(f"{name}=={versions[name]}\n" for name in sorted(versions) if name != OURS)
+    return "".join(
+        f"{name}=={versions[name]}\n" for name in sorted(versions) if name != _OUR_DISTRIBUTION
+    )
