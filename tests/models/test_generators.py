@@ -8,11 +8,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from pydantic import PrivateAttr
 
 import adaptive_features as af
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.own_runs import simulate_block
-from adaptive_features.simulation.plain_cell import Times
+from adaptive_features.simulation.plain_cell import TIMELESS, Times
 
 AT_THE_TOP = np.random.default_rng(0)
 LEGACY = np.random  # what scripts draw from
@@ -127,6 +128,37 @@ def test_generators_are_found_wherever_they_are_held():
     assert all(
         len(set(runs[name].values[:, 0])) == 3 for name in ("method", "closure", "deep", "child")
     )
+
+
+def test_generators_in_private_attributes_are_seeded_for_each_run():
+    class Private(af.LoopModel):
+        _copied = np.random.default_rng(0)
+        _made = PrivateAttr(default_factory=lambda: {"rng": random.Random(0)})
+        _unseeded = PrivateAttr(default_factory=np.random.default_rng)
+
+        def train(self):
+            held = {"copied": self._copied, "made": self._made["rng"], "unseeded": self._unseeded}
+            yield {name: generator.random() for name, generator in held.items()}
+
+    runs = af.simulate(Private(), runs=3)
+    assert af.simulate(Private(), runs=3).identical(runs)
+    alone = simulate_block(Cell(Private(), "none", 0, TIMELESS, 1e-6), range(2, 3))
+    for name in ("copied", "made", "unseeded"):
+        assert len(set(draws := runs[name].values.ravel())) == 3
+        assert alone[name].item() == draws[2]
+
+
+def test_a_generator_behind_a_special_method_is_found():
+    own = np.random.default_rng(0)
+
+    class Called(af.LoopModel):
+        def __call__(self, generator=own):
+            return generator.random()
+
+        def train(self):
+            yield {"drawn": self()}
+
+    assert af.simulate(Called(), runs=3).identical(af.simulate(Called(), runs=3))
 
 
 def test_a_teacher_that_is_drawn_on_first_use_is_refused():
