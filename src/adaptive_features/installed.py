@@ -13,6 +13,7 @@ from typing import cast
 PYTHON = Path(sysconfig.get_path("stdlib")).resolve()
 CONDA = "AFP_COMMANDS_PYTHON"  # set in conda's jobs, to the command's own standard library
 _FIRST_PATH = list(sys.path)
+_INTERPRETER = (sys.executable, os.path.realpath(sys.executable))
 _OURS = Path(__file__).resolve().parent
 _last_installed = ""  # the modules up to this one need no look. PyTorch alone has thousands
 _SYSTEM = re.compile(
@@ -42,8 +43,7 @@ def is_pythons(file: str) -> bool:
 
 def is_of_the_system(path: str) -> bool:
     """Whether it is installed, or the machine's. No result's key holds such a file."""
-    is_python = path in (sys.executable, os.path.realpath(sys.executable))
-    return bool(_SYSTEM.match(path)) or is_python or is_installed.__wrapped__(path)
+    return bool(_SYSTEM.match(path)) or path in _INTERPRETER or is_installed.__wrapped__(path)
 
 
 def search_path_here(planned: list[str]) -> list[str]:

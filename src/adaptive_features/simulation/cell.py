@@ -11,6 +11,7 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.core.fem import FeatureError, Spectrum
 from adaptive_features.core.model import Model
 from adaptive_features.core.problem import Run
+from adaptive_features.core.settings import hashable
 from adaptive_features.core.streams import Streams
 from adaptive_features.core.trainer import Trainer
 from adaptive_features.simulation.plain_cell import PlainCell, Times
@@ -40,11 +41,13 @@ class Cell:
         object.__setattr__(self, "model", self.model.until(self.flow_time))
 
     @classmethod
-    def of(cls, plain: PlainCell, model: type[Model]) -> "Cell":
+    def of(cls, plain: PlainCell, model: type[Model], *, validates: bool = True) -> "Cell":
         settings, training = dict(vars(plain)), dict(plain.training)
         del settings["parameters"], settings["training"]
         trainer = load_trainer(training.pop("method"))(**training)
-        return cls(model=model(**plain.parameters), trainer=trainer, **settings)
+        if validates:
+            return cls(model(**plain.parameters), trainer=trainer, **settings)
+        return cls(model.model_construct(**hashable(plain.parameters)), trainer=trainer, **settings)
 
     def plain(self) -> PlainCell:
         settings = {k: v for k, v in vars(self).items() if k not in ("model", "trainer")}

@@ -8,15 +8,17 @@ import inspect
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-import xarray as xr
 from pydantic import create_model
 
 from adaptive_features.core.quantities import Quantity
 from adaptive_features.core.settings import Settings
 from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies import kinds
+
+if TYPE_CHECKING:  # planning loads it while a user's file is inspected
+    import xarray as xr
 
 BOTH = ("sequence", "empirical")
 
@@ -42,10 +44,10 @@ class Role:
 
 
 # The runs by their experiment's name. Annotate it again with a `Role` that asks for more.
-Experiments = Annotated[dict[str, xr.Dataset], Role()]
+Experiments = Annotated[dict[str, "xr.Dataset"], Role()]
 # A parameter named `controls` gets those that have both losses again, under the sequence loss at
 # twice the noise.
-Controls = dict[str, xr.Dataset]
+Controls = dict[str, "xr.Dataset"]
 
 # The configuration names a user's function as FILE.py:FUNCTION, and `analyse` gets the function.
 Theory = Annotated[Any, "theory"]

@@ -4,6 +4,7 @@ import argparse
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -131,6 +132,8 @@ def show_progress(
     The bar counts the jobs' estimated `seconds`, so that its forecast holds.
     """
     left, bytes_read = dict(seconds), 0
+    # `wait` with a timeout polls, and so would notice the end late.
+    (waiting := threading.Thread(target=snakemake.wait, daemon=True)).start()
     with tqdm(
         total=sum(seconds.values()),
         bar_format="{percentage:3.0f}% |{bar:20}| {desc}, {elapsed}, {remaining} to go{postfix}",
@@ -140,9 +143,8 @@ def show_progress(
         smoothing=0,
         disable=not seconds,
     ) as bar:
-        while snakemake.poll() is None and not (notes / state_files.REFUSED).exists():
-            with suppress(subprocess.TimeoutExpired):
-                snakemake.wait(0.5)
+        while waiting.is_alive() and not (notes / state_files.REFUSED).exists():
+            waiting.join(0.5)
             with suppress(FileNotFoundError), (notes / state_files.PROGRESS).open("rb") as finished:
                 finished.seek(bytes_read)
                 for line in (line for line in finished if line.endswith(b"\n")):

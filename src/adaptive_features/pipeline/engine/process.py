@@ -15,7 +15,10 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from adaptive_features import _BUNDLE
 from adaptive_features.core.errors import UserError
@@ -70,11 +73,24 @@ def _follow_orders(pipe: int, orders: "queue.Queue[bytes]") -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _postpone_efficiency_report() -> None:
+    """Snakemake always imports the SLURM plugin, which imports pandas for this one option."""
+    name = "snakemake_executor_plugin_slurm.efficiency_report"
+
+    def create_efficiency_report(*arguments: Any, **options: Any) -> Any:
+        del sys.modules[name]
+        return import_module(name).create_efficiency_report(*arguments, **options)
+
+    sys.modules[name] = ModuleType(name)
+    vars(sys.modules[name])["create_efficiency_report"] = create_efficiency_report
+
+
 def main() -> None:
     orders: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_follow_orders, args=(os.dup(0), orders), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.disable()  # importing makes little garbage, and collecting it is slow
+    _postpone_efficiency_report()
     from snakemake.cli import main as snakemake
 
     import adaptive_features.pipeline.engine.rules  # noqa: F401
@@ -89,7 +105,10 @@ def main() -> None:
     with Path(log or os.devnull).open("w") as output:
         for stream in (1, 2) if log else ():
             os.dup2(output.fileno(), stream)
-    snakemake()
+    try:
+        snakemake()
+    finally:
+        gc.freeze()  # or Python's exit would search all of Snakemake for garbage
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import platform
 import resource
 import sys
 import traceback
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
@@ -54,7 +55,7 @@ class JobRunner:
         with suppress(Exception):  # the job meets the same error, and reports it
             if isinstance(job, SimulateJob) and is_own:
                 gpus.claim(0, job.owner, self.file.parent)
-                self._load_model(self._attempt(job), job)
+                self._load_model(self._attempt(job), job, self._due_beside(job))
             else:
                 self._load_for(job)
         if not is_own:
@@ -66,7 +67,7 @@ class JobRunner:
     def _load_for(self, job: Job | None) -> None:
         if not job:
             import_module("adaptive_features.pipeline.report.publish")
-            import_module("jinja2")
+            import_module("adaptive_features.pipeline.report.report").template()
             return
         if isinstance(job, DrawJob):
             from adaptive_features.pipeline.jobs.draw import page
@@ -92,11 +93,21 @@ class JobRunner:
         if self._mark_of_kernels(job.model).exists():
             self._load_kernels(job.model)
 
-    def _load_model(self, attempt: Attempt, job: SimulateJob) -> None:
+    def _due_beside(self, job: SimulateJob) -> Iterator[SimulateJob]:
+        """The jobs that its warm process will serve. Within a SLURM job, that is not known."""
+        manifest, server = self.manifest, self.manifest.server_of(job.name)
+        for name, each in {} if "SLURM_JOB_ID" in os.environ else manifest.jobs.items():
+            is_due = isinstance(each, SimulateJob) and manifest.schedule[name].is_due
+            if is_due and manifest.server_of(name) == server:
+                yield each
+
+    def _load_model(
+        self, attempt: Attempt, job: SimulateJob, expected: Iterable[SimulateJob] = ()
+    ) -> None:
         """The libraries of a user's model, and never the model itself."""
         from adaptive_features.pipeline.user_code.running import own_simulation
 
-        own_simulation.warm_up(attempt, job)
+        own_simulation.warm_up(attempt, job, expected)
         self._load_kernels(job.ancestor)
 
     def _mark_of_kernels(self, model: str) -> Path:

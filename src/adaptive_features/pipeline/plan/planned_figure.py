@@ -17,8 +17,7 @@ from adaptive_features.pipeline.manifest import Analysis, PublishedFigure
 from adaptive_features.pipeline.plan.product import Context, PlannedFunctions, Product
 from adaptive_features.store.files import digest
 from adaptive_features.studies import kinds
-from adaptive_features.studies.common.charts import check_mathematics
-from adaptive_features.studies.common.labels import SHARED
+from adaptive_features.studies.common.labels import SHARED, check_mathematics
 from adaptive_features.studies.study import BOTH, Look, Plate, Study
 
 

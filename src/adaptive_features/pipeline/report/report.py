@@ -5,8 +5,10 @@ import csv
 import io
 import re
 from collections import defaultdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adaptive_features.pipeline.manifest import Publication
 from adaptive_features.pipeline.report.numbers import Number
@@ -17,6 +19,9 @@ from adaptive_features.store.outcomes import count_outcomes, outcomes_of
 from adaptive_features.studies.common.columns import from_text_cell
 from adaptive_features.studies.common.sources import SYMBOLS
 from adaptive_features.version import __version__
+
+if TYPE_CHECKING:  # only the job that writes the report loads it
+    import jinja2
 
 MAX_ROWS = 3000  # of one table in the page
 
@@ -60,11 +65,24 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\|*_`<>\[\]&])", r"\\\1", " ".join(text.split()))
 
 
+@cache
+def template() -> "jinja2.Template":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"measurement": measurement, "control": _control}
+    return environment.get_template("report.html")
+
+
 def report_html(
     store: Store, publication: Publication, claims: list[Json], numbers: list[Number]
 ) -> str:
-    import jinja2
-
     figures = {}
     for name, figure in publication.figures.items():
         table = (store.root / figure.table).read_bytes().decode() if figure.table else "\n"
@@ -89,15 +107,7 @@ def report_html(
                 versions[library].add(release)
 
     sources = by_source(claims)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"measurement": measurement, "control": _control}
-    return environment.get_template("report.html").render(
+    return template().render(
         about=publication.about,
         sources=sources,
         total=tally(claims),

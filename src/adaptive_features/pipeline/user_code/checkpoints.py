@@ -69,7 +69,7 @@ def content_of(file: Path) -> bytes | None:
 
 
 def file_of(root: Path, key: str, seed: int, suffix: str) -> Path:
-    return root / FOLDER / key / f"{seed}{suffix}"
+    return root / f"{FOLDER}/{key}/{seed}{suffix}"
 
 
 def files_of(root: Path, key: str) -> list[Path]:

@@ -202,7 +202,7 @@ def shaped(predictions: Array, shape: tuple[int, ...], *, has_classes: bool) -> 
 
     With two classes, a single column is the second's.
     """
-    count, columns = shape[0], int(np.prod(shape[1:]))
+    count, columns = shape[0], math.prod(shape[1:])
     if predictions.shape in ((count,), (count, 1)) and has_classes and columns == 2:
         return predictions.reshape(count, 1)
     if predictions.shape == (count, columns) or (predictions.shape == (count,) and columns == 1):

@@ -200,19 +200,6 @@ def _estimate(statistic: str, band: str, runs: Array) -> Estimate:
     )
 
 
-def check_mathematics(*texts: str | None) -> None:
-    for text in (text for text in texts if text and "$" in text):
-        from matplotlib.figure import Figure
-
-        try:
-            Figure().text(0, 0, text).get_window_extent()
-        except ValueError as error:
-            reason = str(error).strip().splitlines()[-1]
-            raise UserError(
-                f"Matplotlib cannot set the mathematics in {text!r}: {reason}"
-            ) from error
-
-
 def _with_names(runs: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
     """With a coordinate for each of `names` that is an index or a parameter, and nothing else."""
     for name in names:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive_features.core.errors import UserError
 from adaptive_features.core.probes import PROBES
 from adaptive_features.core.quantities import RECORDED, Quantity, by_name
 
@@ -123,3 +124,16 @@ def value_text(value: Any) -> str:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def check_mathematics(*texts: str | None) -> None:
+    for text in (text for text in texts if text and "$" in text):
+        from matplotlib.figure import Figure
+
+        try:
+            Figure().text(0, 0, text).get_window_extent()
+        except ValueError as error:
+            reason = str(error).strip().splitlines()[-1]
+            raise UserError(
+                f"Matplotlib cannot set the mathematics in {text!r}: {reason}"
+            ) from error

@@ -13,13 +13,12 @@ from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common.charts import (
     ALONG_TRAINING,
     Chart,
-    check_mathematics,
     check_names,
     estimate_recorded,
     mark_stops,
 )
 from adaptive_features.studies.common.findings import Findings
-from adaptive_features.studies.common.labels import is_evenly_spaced, join
+from adaptive_features.studies.common.labels import check_mathematics, is_evenly_spaced, join
 from adaptive_features.studies.common.runs import dimensions
 from adaptive_features.studies.common.theory_lines import check_axis, theory_line
 from adaptive_features.studies.study import Experiments, Look, Theory

@@ -9,12 +9,11 @@ from adaptive_features.core.errors import UserError
 from adaptive_features.simulation.outline import Outline
 from adaptive_features.studies.common.charts import (
     Chart,
-    check_mathematics,
     check_names,
     estimate_recorded,
 )
 from adaptive_features.studies.common.findings import Findings
-from adaptive_features.studies.common.labels import join
+from adaptive_features.studies.common.labels import check_mathematics, join
 from adaptive_features.studies.common.theory_lines import check_axis, theory_line
 from adaptive_features.studies.study import Experiments, Look, Theory
 

@@ -1,5 +1,6 @@
 """The child process that imports a user's file for planning: `python -m THIS FOLDER`."""
 
+import gc
 import inspect
 import json
 import os
@@ -77,5 +78,6 @@ def _plain_number(value: Any) -> Any:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # or the end of the user's program would search all our libraries for garbage
     _answer(Path(sys.argv[1]))
     guardian.exit_soon(0)

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ _WITHOUT_GPU = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE
 @cache
 def _reader() -> TypeAdapter[Outline]:
     return TypeAdapter(Outline)
+
+
+def _run_and_load_ahead(command: list[str], **options: Any) -> None:
+    with subprocess.Popen(command, **options) as child:
+        try:
+            import_module("xarray")  # which planning the figures needs next
+            child.wait()
+        finally:
+            child.kill()
 
 
 class Inspection:
@@ -113,7 +123,7 @@ class Inspection:
             command = guardian.command(sys.executable, "-P", "-m", CHILD, name)
             with (folder / "output").open("wb") as output:
                 streams: Any = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-                subprocess.run(command, env=environment, **streams)
+                _run_and_load_ahead(command, env=environment, **streams)
             answer = read_json(folder / "answer")
             lines = (folder / "output").read_text(errors="replace").strip().splitlines()
         if "found" in answer:

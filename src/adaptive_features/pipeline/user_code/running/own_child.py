@@ -4,16 +4,19 @@ import os
 import pickle
 import signal
 import sys
+import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from adaptive_features.core.errors import UserError, describe_failure
+from adaptive_features.core.model import Model
 from adaptive_features.models import ModelSource
 from adaptive_features.models.own import data_set
 from adaptive_features.models.own.base import OwnModel
@@ -22,6 +25,7 @@ from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.job_context import Attempt
 from adaptive_features.pipeline.keys.implicit_inputs import Missed
 from adaptive_features.pipeline.manifest import SimulateJob
+from adaptive_features.pipeline.user_code.guardian import TEMPORARY
 from adaptive_features.pipeline.user_code.running.saved_progress import SavedProgress
 from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, shared_data
 from adaptive_features.pipeline.user_code.sandbox.folder import Tree
@@ -30,10 +34,12 @@ from adaptive_features.pipeline.user_code.sandbox.warming import ImportLog
 from adaptive_features.simulation.cell import Cell
 from adaptive_features.simulation.own_runs import own_run
 from adaptive_features.store.blocks import Description, describe
+from adaptive_features.store.files import replacing
 
 # Files in the job's scratch folder.
 ERROR, PREPARED, MEASURED, DATA = "error", "prepared", "measured", "data"
 OUT_OF_MEMORY = 99  # an exit status
+_PREPARING_AHEAD = 1  # seconds, for which the jobs wait
 _NOTABLE_COMPILING = 0.1  # seconds in each run
 
 
@@ -42,8 +48,13 @@ class Prepared(NamedTuple):
 
     description: Description
     has_data: bool
+    needs_validating: bool
     missed: Missed
     warnings: list[str]
+
+
+def prepared_ahead(job: SimulateJob) -> Path:
+    return TEMPORARY / f"prepared {job.key}"
 
 
 @dataclass
@@ -65,36 +76,52 @@ class Child:
         """Names the folder for the code that runs outside a run."""
         return f"shared{self.job.seeds[0]}"
 
-    def try_import(self) -> None:
-        """Only for the list of libraries, which the warm process follows."""
+    def trial(self, others: Sequence[SimulateJob]) -> None:
+        """List the libraries, which the warm process follows, and prepare cells for their jobs.
+
+        That saves those jobs a process each. A job whose cell is not ready in time, or meets an
+        error, prepares it for itself.
+        """
         for stream in (1, 2):  # the job's next child says the same
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         session = self._session(is_trial=True)
         with session.working_in(self.scratch / "trial"):
-            session.module(str(self.job.file))
+            kind = self._model_class(session)
+            if issubclass(kind, OwnModel) and kind.has_dataset():
+                return
+            session.on_library = ImportLog(is_trial=False)
+            deadline = time.monotonic() + _PREPARING_AHEAD
+            for job in takewhile(lambda _: time.monotonic() < deadline, others):
+                prepared = self._prepared(job, *self._planned_cell(job, kind))
+                with hooks.unguarded(), replacing(prepared_ahead(job)) as temporary:
+                    temporary.write_bytes(pickle.dumps(prepared))
 
     def prepare(self) -> None:
         with self._reporting_errors():
             session = self._session()
             with self.attempt.working_in(session, self.shared_part):
-                cell = self._cell(session)
+                cell, needs_validating = self._planned_cell(self.job, self._model_class(session))
                 model = cell.model
                 if isinstance(model, OwnModel) and model.has_dataset():
                     self._share_data(model, session)
                 uses_jax = "jax" in self.tree.project.libraries or not model.has_own_loop
                 if self.attempt.has_gpu and uses_jax:
                     gpus.require_jax_on_gpu(self.job.owner)
-                # Planning has no GPU, and a GPU draws other numbers from the same seed.
-                if not (self.attempt.has_gpu or are_alike(signature(model), self.job.signature)):
-                    raise UserError(
-                        f"{self.job.file} gives this job another teacher or data set than it "
-                        "gave when it was planned. Draw them from a generator with a fixed seed, "
-                        "and not by the clock or the process"
-                    )
-                description = describe(cell, self.job.model, self.attempt.code.fingerprint)
+                prepared = self._prepared(self.job, cell, needs_validating)
                 session.settle_misses()
-                prepared = Prepared(description, model.has_data(), session.missed, session.warnings)
+                prepared = prepared._replace(missed=session.missed, warnings=session.warnings)
                 (self.scratch / PREPARED).write_bytes(pickle.dumps(prepared))
+
+    def _prepared(self, job: SimulateJob, cell: Cell, needs_validating: bool) -> Prepared:
+        # Planning has no GPU, and a GPU draws other numbers from the same seed.
+        if not (self.attempt.has_gpu or are_alike(signature(cell.model), job.signature)):
+            raise UserError(
+                f"{job.file} gives this job another teacher or data set than it gave when it was "
+                "planned. Draw them from a generator with a fixed seed, and not by the clock or "
+                "the process"
+            )
+        description = describe(cell, job.model, self.attempt.code.fingerprint)
+        return Prepared(description, cell.model.has_data(), needs_validating, Missed(), [])
 
     def _share_data(self, model: OwnModel, session: Session) -> None:
         with hooks.unguarded():
@@ -117,10 +144,10 @@ class Child:
         with hooks.unguarded():
             shared_data.store(data, loading, self.scratch / DATA)
 
-    def train_loop(self, seed: int) -> None:
+    def train_loop(self, seed: int, *, validates: bool) -> None:
         with self._reporting_errors():
             session = self._session()
-            with self._run(session, seed, lambda: self._cell_with_data(session)):
+            with self._run(session, seed, lambda: self._cell(session, validates=validates)):
                 ending.wait_for_threads()
 
     def train_together(self, seeds: list[int]) -> None:
@@ -128,7 +155,7 @@ class Child:
         with self._reporting_errors():
             session = self._session()
             with self.attempt.working_in(session, self.shared_part, goes_on=True):
-                cell = self._cell_with_data(session)
+                cell = self._cell(session, validates=True)
                 for seed in seeds:
                     with self._run(session, seed, lambda: cell):
                         pass
@@ -159,13 +186,28 @@ class Child:
         self.session.on_library = ImportLog(is_trial=is_trial)
         return self.session
 
-    def _cell(self, session: Session) -> Cell:
-        module = session.module(str(self.job.file))
-        kind = ModelSource(self.job.model, self.job.file).load(module)
-        return Cell.of(self.job.cell, kind)
+    def _model_class(self, session: Session) -> type[Model]:
+        return ModelSource(self.job.model, self.job.file).load(session.module(str(self.job.file)))
 
-    def _cell_with_data(self, session: Session) -> Cell:
-        cell = self._cell(session)
+    def _planned_cell(self, job: SimulateJob, kind: type[Model]) -> tuple[Cell, bool]:
+        """The cell, and whether each run has to validate its parameters again.
+
+        pydantic builds a validator for each new class, which is a tenth of a short run. Most change
+        none of the planned values, and call none of the user's code.
+        """
+        executed, profiler = set[str](), sys.getprofile()
+        sys.setprofile(lambda frame, *_: executed.add(frame.f_code.co_filename))
+        try:
+            cell = Cell.of(job.cell, kind)
+        finally:
+            sys.setprofile(profiler)
+        if not executed.isdisjoint(map(str, self.tree.code)):
+            return cell, True
+        return cell, _values(cell) != _values(Cell.of(job.cell, kind, validates=False))
+
+    def _cell(self, session: Session, *, validates: bool) -> Cell:
+        """With any data set that `prepare` has stored."""
+        cell = Cell.of(self.job.cell, self._model_class(session), validates=validates)
         with hooks.unguarded():
             if isinstance(cell.model, OwnModel) and (self.scratch / DATA).exists():
                 shared_data.use(cell.model, self.scratch / DATA)
@@ -190,3 +232,8 @@ class Child:
         sys.stdout.flush()
         os.killpg(0, signal.SIGKILL)
         os._exit(1)
+
+
+def _values(cell: Cell) -> list[tuple[type, str]]:
+    """Unlike `==`, these tell 1 from 1.0, and a member of an enum from its value."""
+    return [(type(value), repr(value)) for _, value in cell.model]

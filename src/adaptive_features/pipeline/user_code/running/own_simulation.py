@@ -5,9 +5,8 @@ import pickle
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ from adaptive_features.pipeline.user_code.running.own_child import (
     PREPARED,
     Child,
     Prepared,
+    prepared_ahead,
 )
 from adaptive_features.pipeline.user_code.sandbox import compile_caches, warming
 from adaptive_features.pipeline.user_code.sandbox.children import Task, in_child
@@ -59,13 +59,18 @@ def _child_of(attempt: Attempt, job: SimulateJob) -> Iterator[Child]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def warm_up(attempt: Attempt, job: SimulateJob) -> None:
-    """Import the model's libraries in this process, while a trial finds out which they are."""
+def warm_up(attempt: Attempt, job: SimulateJob, expected: Iterable[SimulateJob] = ()) -> None:
+    """Import the model's libraries in this process, while a trial finds out which they are.
+
+    The `expected` jobs, of the same model, will be forked from it.
+    """
     compile_caches.keep_in(guardian.TEMPORARY / "compiled")
     if not warming.has_begun():
         warming.begin()
+        alike = (e for e in expected if (e.named, e.cell.seed) == (job.named, job.cell.seed))
+        cells = list({each.key: each for each in alike}.values())
         with _child_of(attempt, job) as child:
-            in_child(child.try_import, child.scratch, meanwhile=warming.catch_up)
+            in_child(partial(child.trial, cells), child.scratch, meanwhile=warming.catch_up)
         _rehearse()
         attempt.code.require_unchanged()  # which reads the lists of installed libraries
     warming.catch_up()
@@ -107,6 +112,10 @@ class OwnSimulation:
     def __init__(self, child: Child) -> None:
         self.child, self.attempt, self.job = child, child.attempt, child.job
         self.store, self.missed = child.attempt.store, Missed()
+        self.ends = {
+            seed: checkpoints.file_of(self.store.root, self.job.key, seed, checkpoints.DONE)
+            for seed in self.job.seeds
+        }
 
     def run(self) -> None:
         self._require_unchanged()
@@ -114,32 +123,27 @@ class OwnSimulation:
         if trajectory.kept:
             self.missed |= Missed(**self.store.seal(trajectory.name)["missed"])
         prepared = self._prepare()
-        runs = {seed: self._finished(seed) for seed in trajectory.due}
-        left = [seed for seed, run in runs.items() if not run]
+        left = [seed for seed in trajectory.due if not self._is_saved(seed)]
         if self.job.ancestor == "loop":
-            runs |= {seed: self._loop(seed, prepared) for seed in left}
+            for seed in left:
+                self._loop(seed, prepared)
         elif left:
             task = partial(self.child.train_together, left)
             status = self._do(task, self.child.shared_part, *(f"seed{seed}" for seed in left))
-            runs |= {seed: self._finished(seed) for seed in left}
-            for seed in (seed for seed in left if not runs[seed]):
+            for seed in (seed for seed in left if not self.ends[seed].exists()):
                 raise self._error(status, f"the run of seed {seed} at n={self.job.cell.n}")
-        if killed := [seed for seed, run in runs.items() if not run]:
-            raise Killed(f"The run of seed {killed[0]} was killed. A retry gets more memory.")
+        for seed in (seed for seed in left if not self.ends[seed].exists()):
+            raise Killed(f"The run of seed {seed} was killed. A retry gets more memory.")
         self._require_unchanged()
-        warned = [
-            (
-                record,
-                replace(outcome, warnings=[*dict.fromkeys(prepared.warnings + outcome.warnings)]),
-            )
-            for record, outcome in filter(None, runs.values())
-        ]
+        runs = [self._finished(seed, prepared) for seed in trajectory.due]
         of_code = self.attempt.notes_of(self.child.tree, self.missed)
         trajectory.write(
-            prepared.description, warned, data=data_of(self.attempt.code, self.job.named), **of_code
+            prepared.description, runs, data=data_of(self.attempt.code, self.job.named), **of_code
         )
 
     def _prepare(self) -> Prepared:
+        if warming.can_fork() and (file := prepared_ahead(self.job)).exists():
+            return pickle.loads(file.read_bytes())
         file = self.child.scratch / PREPARED
         status = self._do(self.child.prepare, self.child.shared_part)
         if not file.exists() and status not in _KILLED and warming.can_fork():
@@ -156,20 +160,21 @@ class OwnSimulation:
             )
         return prepared
 
-    def _loop(self, seed: int, prepared: Prepared) -> tuple[Numbers, Outcome] | None:
-        """None if the run was killed, and Snakemake will try this job again."""
+    def _loop(self, seed: int, prepared: Prepared) -> None:
+        """It saves the run's end, unless the run was killed and Snakemake will try again."""
         (measured := self.child.scratch / MEASURED).unlink(missing_ok=True)
+        task = partial(self.child.train_loop, seed, validates=prepared.needs_validating)
         try:
-            status = self._do(partial(self.child.train_loop, seed), f"seed{seed}")
+            status = self._do(task, f"seed{seed}")
         except UserError:  # it may come from an exit handler, after the run was saved
-            checkpoints.file_of(self.store.root, self.job.key, seed, checkpoints.DONE).unlink(True)
+            self.ends[seed].unlink(missing_ok=True)
             raise
-        if finished := self._finished(seed):
-            return finished
+        if self.ends[seed].exists():
+            return
         guardian.exit_if_terminated()
         print(f"Run {seed} {_how_it_ended(status)}.", flush=True)
         if status in _KILLED and self._will_be_retried(seed):
-            return None
+            return
         times, variables, _ = prepared.description
         so_far, reason = (
             saved_progress.measurements_in(measured),
@@ -177,7 +182,6 @@ class OwnSimulation:
         )
         record = loop_record(times, so_far, reason, variables, has_data=prepared.has_data)
         saved_progress.save_crash(self.attempt, seed, record)
-        return record, Outcome()
 
     def _do(self, task: Task, *parts: str) -> int:
         """The child's exit status. It works in the folders of these `parts`."""
@@ -191,13 +195,21 @@ class OwnSimulation:
             raise UserError(pickle.loads((self.child.scratch / ERROR).read_bytes()))
         return status
 
-    def _finished(self, seed: int) -> tuple[Numbers, Outcome] | None:
-        project = self.child.tree.project
-        if not (saved := saved_progress.read(self.attempt, project, seed, checkpoints.DONE)):
-            return None
-        header, content = saved
+    def _is_saved(self, seed: int) -> bool:
+        """Whether an earlier job has ended this run. An end that no longer counts is removed."""
+        if saved_progress.read(self.attempt, self.child.tree.project, seed, checkpoints.DONE):
+            return True
+        self.ends[seed].unlink(missing_ok=True)
+        return False
+
+    def _finished(self, seed: int, prepared: Prepared) -> tuple[Numbers, Outcome]:
+        file = self.ends[seed]
+        header, content = checkpoints.header_of(file), checkpoints.content_of(file)
+        if not (header and content):
+            raise UserError(f"{file} is damaged: run the same command again")
         self.missed |= Missed(**header.missed)
-        return pickle.loads(content), Outcome(header.seconds, header.warnings)
+        warnings = [*dict.fromkeys(prepared.warnings + header.warnings)]
+        return pickle.loads(content), Outcome(header.seconds, warnings)
 
     def _will_be_retried(self, seed: int) -> bool:
         kills = self.attempt.plan_folder / f"killed-{self.job.key}-{seed}"

@@ -13,17 +13,18 @@ from adaptive_features.core.records import Numbers
 from adaptive_features.pipeline.job_context import Attempt
 from adaptive_features.pipeline.keys.fingerprints import Project
 from adaptive_features.pipeline.keys.implicit_inputs import Missed
+from adaptive_features.pipeline.manifest import SimulateJob
 from adaptive_features.pipeline.user_code import checkpoints, guardian
 from adaptive_features.pipeline.user_code.checkpoints import DONE, LOG, PAUSED, Header
 from adaptive_features.pipeline.user_code.sandbox.hooks import unguarded
 from adaptive_features.pipeline.user_code.sandbox.session import Session
 from adaptive_features.simulation.loops.measure import Measurement
 from adaptive_features.simulation.loops.progress import Interruption, Paused, Progress, pickled
-from adaptive_features.store.files import key_of
 
 
 def _file(attempt: Attempt, seed: int, suffix: str) -> Path:
-    return checkpoints.file_of(attempt.store.root, key_of(attempt.job.outputs[0]), seed, suffix)
+    assert isinstance(attempt.job, SimulateJob)
+    return checkpoints.file_of(attempt.store.root, attempt.job.key, seed, suffix)
 
 
 def read(attempt: Attempt, project: Project, seed: int, suffix: str) -> tuple[Header, bytes] | None:

@@ -60,8 +60,9 @@ class Guard:
         return False
 
     def _is_free(self, path: Path) -> bool:
-        is_free = _is_within(path, self.free) or is_of_the_system(str(path))
-        return is_free and not self._is_own(path)
+        if self._is_own(path):
+            return False
+        return _is_within(path, self.free) or is_of_the_system(str(path))
 
     def _original(self, path: Path) -> Path:
         """What a path in a run's folder, or one that climbs out of it, means in the project."""
@@ -70,12 +71,10 @@ class Guard:
 
     def on_read(self, name: str, *, is_users: bool = True) -> None:
         """Check a path that is read, or that is asked about, as by `exists`."""
-        path, real = (
-            absolute(f"./{name}" if name[:1] == "~" else name),
-            Path(os.path.realpath(name)),
-        )
-        if self._is_free(path) or self._is_input(path) or path in self.tree.code:
+        path = absolute(f"./{name}" if name[:1] == "~" else name)
+        if path in self.tree.code or self._is_input(path) or self._is_free(path):
             return
+        real = Path(os.path.realpath(name))
         if self._is_own(path) or not Path(name).is_absolute():
             original = self._original(path)
             if self._is_input(original) or (self._is_own(real) and real.exists()):

@@ -1,6 +1,7 @@
 """Import a user's file as Python would: under its own name, with its folder on the path."""
 
 import linecache
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -15,12 +16,16 @@ from typing import Any
 from adaptive_features.core.errors import JAX_MISSING, UserError, describe_failure
 from adaptive_features.core.streams import Streams
 from adaptive_features.models.own.generators import alike_in_every_job, importing, seeded
+from adaptive_features.pipeline.user_code.guardian import TEMPORARY
+from adaptive_features.pipeline.user_code.sandbox.hooks import unguarded
+from adaptive_features.store.files import digest, replacing
 
-_IN_A_CHILD = """import importlib, sys
+_RUN_FOLDER = "AFP_RUN_FOLDER"  # a variable, so that all runs can share their stand-ins
+_IN_A_CHILD = """import importlib, os, sys
 from adaptive_features.pipeline.user_code.sandbox.importing import OwnLoader, import_file
-sys.path.remove({folder!r})
+sys.path.remove(os.path.dirname(__file__))
 del sys.modules[__name__]
-import_file({name!r}, OwnLoader({copy!r}, {original!r}), {seed})
+import_file({name!r}, OwnLoader(os.environ[{variable!r}] + {copy!r}, {original!r}), {seed})
 importlib.import_module(__name__)
 """
 
@@ -39,7 +44,8 @@ class OwnLoader(SourceFileLoader):
         self.original = original
 
     def exec_module(self, module: ModuleType) -> None:
-        self.name, source = module.__name__, Path(self.path).read_bytes()
+        with unguarded():
+            self.name, source = module.__name__, self.get_data(self.path)
         lines = decode_source(source).splitlines(keepends=True)
         linecache.cache[self.original] = (len(source), None, lines, self.original)
         with importing(module):
@@ -83,16 +89,19 @@ def seeded_for_functions(seed: int) -> AbstractContextManager[None]:
 
 
 def import_alike_in_children(
-    module: ModuleType, others: Iterable[str], seed: int, folder: Path
+    module: ModuleType, others: Iterable[str], seed: int, run_folder: Path
 ) -> None:
     """A spawned process imports the user's modules afresh, and would draw another teacher.
 
-    It inherits our path. So it finds stand-ins in `folder` first, which import the file as we did.
+    It inherits our path. So it finds stand-ins there first, which import the file as we did.
     """
     loader: Any = module.__loader__
-    places = {"folder": str(folder), "copy": loader.path, "original": loader.original}
-    source = _IN_A_CHILD.format(name=module.__name__, seed=seed, **places)
-    folder.mkdir(exist_ok=True)
+    os.environ[_RUN_FOLDER] = str(run_folder)
+    places = {"copy": loader.path.removeprefix(str(run_folder)), "original": loader.original}
+    source = _IN_A_CHILD.format(name=module.__name__, seed=seed, variable=_RUN_FOLDER, **places)
+    folder = TEMPORARY / f"stand-ins {digest(source)}"
     for name in {name.partition(".")[0] for name in others}:
-        (folder / f"{name}.py").write_text(source, encoding="utf-8")
+        if not (stand_in := folder / f"{name}.py").exists():
+            with replacing(stand_in) as temporary:
+                temporary.write_text(source, encoding="utf-8")
     sys.path.insert(0, str(folder))

@@ -165,9 +165,9 @@ class Session:
         self._switch_to(file)
         name = self.tree.project.packaged.get(file) or importing.module_name(file)
         module = importing.import_file(name, self._loader(file), self.seed)
-        stand_ins = Path(tempfile.gettempdir(), ".imports")
         with hooks.unguarded():
-            importing.import_alike_in_children(module, own_modules(), self.seed, stand_ins)
+            place = self.guard.folders[0].place
+            importing.import_alike_in_children(module, own_modules(), self.seed, place)
         return module
 
     def functions_of(self, file: str, names: Sequence[str]) -> list[Callable[..., Any]]:
@@ -249,7 +249,8 @@ def _can_run_again(module: ModuleType) -> bool:
 @contextmanager
 def _own_temporary_folder() -> Iterator[None]:
     """Otherwise one run could read what another has left."""
-    os.environ["TMPDIR"] = tempfile.tempdir = folder = tempfile.mkdtemp(prefix="", dir=TEMPORARY)
+    os.mkdir(folder := f"{TEMPORARY}/{os.urandom(4).hex()}")  # noqa: PTH102
+    os.environ["TMPDIR"] = tempfile.tempdir = folder
     try:
         yield
     finally:
