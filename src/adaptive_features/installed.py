@@ -12,6 +12,7 @@ from typing import cast
 
 PYTHON = Path(sysconfig.get_path("stdlib")).resolve()
 CONDA = "AFP_COMMANDS_PYTHON"  # set in conda's jobs, to the command's own standard library
+_COMMANDS_PYTHON = os.environ.get(CONDA)
 _FIRST_PATH = list(sys.path)
 _INTERPRETER = (sys.executable, os.path.realpath(sys.executable))
 _OURS = Path(__file__).resolve().parent
@@ -48,12 +49,12 @@ def is_of_the_system(path: str) -> bool:
 
 def search_path_here(planned: list[str]) -> list[str]:
     """Planning's `sys.path`. In conda, that environment's libraries replace the installed ones."""
-    if CONDA not in os.environ:
+    if not _COMMANDS_PYTHON:
         return planned
     own = [
         entry
         for entry in planned
-        if not (is_in_library(entry) or Path(entry).resolve().is_relative_to(os.environ[CONDA]))
+        if not (is_in_library(entry) or Path(entry).resolve().is_relative_to(_COMMANDS_PYTHON))
     ]
     return own + _FIRST_PATH
 

@@ -1,7 +1,8 @@
 """A cell: one model under one loss, at one n."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ from adaptive_features.core.trainer import Trainer
 from adaptive_features.simulation.plain_cell import PlainCell, Times
 from adaptive_features.training import load_trainer, training_of
 from adaptive_features.training.flow import GradientFlow
+
+
+@cache
+def _trainer(training: Mapping[str, Any]) -> Trainer:
+    settings = dict(training)
+    return load_trainer(settings.pop("method"))(**settings)
 
 
 @dataclass(frozen=True)
@@ -42,9 +49,8 @@ class Cell:
 
     @classmethod
     def of(cls, plain: PlainCell, model: type[Model], *, validates: bool = True) -> "Cell":
-        settings, training = dict(vars(plain)), dict(plain.training)
+        settings, trainer = dict(vars(plain)), _trainer(hashable(plain.training))
         del settings["parameters"], settings["training"]
-        trainer = load_trainer(training.pop("method"))(**training)
         if validates:
             return cls(model(**plain.parameters), trainer=trainer, **settings)
         return cls(model.model_construct(**hashable(plain.parameters)), trainer=trainer, **settings)

@@ -9,7 +9,6 @@ import itertools
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -35,7 +34,7 @@ def require_known_format(version: Any, path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name, and rename it on success. A reader of the old file is unharmed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY}")
+    temporary = path.with_name(f".{os.urandom(16).hex()}{TEMPORARY}")
     try:
         yield temporary
         temporary.replace(path)
@@ -69,7 +68,7 @@ def digest(content: Any) -> str:
 
 
 def key_of(path: str) -> str:
-    return Path(path).stem.rpartition("_")[2]
+    return path.rpartition("_")[2].partition(".")[0]
 
 
 def seeds_of(trajectory: str) -> range:

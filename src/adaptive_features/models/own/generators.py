@@ -51,7 +51,7 @@ class _Seeding:
     """One `with seeded(...)` block."""
 
     def __init__(self, rng: np.random.Generator, undo: ExitStack, *, is_run: bool) -> None:
-        self.torch_seed, self.root = rng.integers(_SEEDS, size=2).tolist()
+        self.torch_seed, self.root = (int(rng.integers(_SEEDS)) for _ in range(2))
         self.undo, self.is_run, self.numba_seeds = undo, is_run, 0
 
     def _seed_for(self, place: str) -> int:

@@ -25,10 +25,16 @@ def _providers(folder: Path) -> dict[str, list[Distribution]]:
     return found
 
 
+@cache
+def _version(distribution: Distribution, _metadata: str | None) -> str:
+    """Each job asks twice, and parsing takes far longer than reading."""
+    return distribution.version
+
+
 def _release(distribution: Distribution) -> str:
     if distribution.read_text("direct_url.json") is None:
         # 2.1+cpu and 2.1+cu126 are one release, built for two machines.
-        return distribution.version.partition("+")[0]
+        return _version(distribution, distribution.read_text("METADATA")).partition("+")[0]
     # From a folder or a repository, where the code changes and the number stays.
     listed = (distribution.read_text("RECORD") or "").splitlines()
     files = (line for line in listed if not re.search(r"^\.\./|\.dist-info/|\.pyc,", line))

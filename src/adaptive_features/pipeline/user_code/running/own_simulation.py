@@ -76,22 +76,22 @@ def warm_up(attempt: Attempt, job: SimulateJob, expected: Iterable[SimulateJob] 
     warming.catch_up()
 
 
-class _Rehearsal(LoopModel):
-    N: int = 2
-
-    def inputs(self, rng: np.random.Generator, count: int) -> Array:
-        return rng.standard_normal(count)
-
-    def target(self, x: Array) -> Array:
-        return x
-
-    def train(self, reference: Array) -> Iterator[dict[str, Any]]:  # type: ignore[override]
-        yield {"predictions": reference, "number": 0}
-
-
 def _rehearse() -> None:
-    """Our own libraries set much up at their first use, which each run would repeat."""
-    cell = Cell(_Rehearsal(), "empirical", 2, TIMELESS, 1e-6)
+    """Python and our own libraries set much up at their first use, which each run would repeat."""
+
+    class Rehearsal(LoopModel):
+        N: int = 2
+
+        def inputs(self, rng: np.random.Generator, count: int) -> Array:
+            return rng.standard_normal(count)
+
+        def target(self, x: Array) -> Array:
+            return x
+
+        def train(self, reference: Array) -> Iterator[dict[str, Any]]:  # type: ignore[override]
+            yield {"predictions": reference, "number": 0}
+
+    cell = Cell.of(Cell(Rehearsal(), "empirical", 2, TIMELESS, 1e-6).plain(), Rehearsal)
     describe(cell, "")
     own_run(cell, 0, Progress())
     own_modules()

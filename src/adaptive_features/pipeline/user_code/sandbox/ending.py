@@ -15,7 +15,7 @@ import psutil
 from adaptive_features.installed import own_modules
 from adaptive_features.pipeline.user_code.guardian import EXIT_SECONDS
 
-_LIBC = ctypes.CDLL(None)
+_FLUSH_C_FILES = ctypes.CDLL(None).fflush
 
 
 def wait_for_threads() -> None:
@@ -38,7 +38,7 @@ def end_program(*, keeps_globals: bool) -> None:
             delattr(module, name)
     gc.collect()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-    _LIBC.fflush(None)
+    _FLUSH_C_FILES(None)
     for child in _children():
         with suppress(psutil.Error):
             child.kill()

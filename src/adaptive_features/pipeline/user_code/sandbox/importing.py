@@ -31,9 +31,10 @@ importlib.import_module(__name__)
 
 
 @cache
-def compiled(source: bytes, original: str) -> CodeType:
-    """Compiling executes nothing, so a job may do it once for all its runs."""
-    return compile(source, original, "exec", dont_inherit=True)
+def compiled(source: bytes, original: str) -> tuple[CodeType, list[str]]:
+    """With its lines. Compiling executes nothing, so a job may do it once for all its runs."""
+    code = compile(source, original, "exec", dont_inherit=True)
+    return code, decode_source(source).splitlines(keepends=True)
 
 
 class OwnLoader(SourceFileLoader):
@@ -46,10 +47,10 @@ class OwnLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         with unguarded():
             self.name, source = module.__name__, self.get_data(self.path)
-        lines = decode_source(source).splitlines(keepends=True)
+        code, lines = compiled(source, self.original)
         linecache.cache[self.original] = (len(source), None, lines, self.original)
         with importing(module):
-            exec(compiled(source, self.original), vars(module))
+            exec(code, vars(module))
 
     def get_filename(self, name: str | None = None) -> str:
         return self.path
