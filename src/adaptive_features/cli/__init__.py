@@ -110,13 +110,13 @@ def parser() -> argparse.ArgumentParser:
 def _carry_out(options: argparse.Namespace) -> int | None:
     with ExitStack() as stack:
         if options.action == "run" and not (options.dry_run or options.detach):
+            use_threads(1)  # so that jobs can be forked from this process
             options.engine = Engine()
             stack.callback(options.engine.close)
-            use_threads(1)  # so that jobs can be forked from this process
         gc.set_threshold(50_000)  # importing makes little garbage, and collecting it is slow
         from adaptive_features.cli import commands
 
-        gc.freeze()
+        stack.callback(gc.freeze)  # or Python's exit would search all our libraries
         return getattr(commands, options.action)(options)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import get_registered_canvas_class
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
@@ -74,8 +75,9 @@ def load_fonts(*formats: str) -> None:
     with matplotlib.style.context(["default", style.settings(8)]):
         figure = Figure((1, 1))
         figure.text(0, 0, r"a $n^2 \phi$")
-        for suffix in formats:
-            figure.savefig(io.BytesIO(), format=suffix)
+        figure.savefig(io.BytesIO(), format="png")
+    for suffix in formats:
+        get_registered_canvas_class(suffix)
 
 
 def _freeze_layout(figure: Figure) -> None:

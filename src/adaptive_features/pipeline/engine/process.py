@@ -91,10 +91,12 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.disable()  # importing makes little garbage, and collecting it is slow
     _postpone_efficiency_report()
+    from snakemake.cli import get_argument_parser
     from snakemake.cli import main as snakemake
 
     import adaptive_features.pipeline.engine.rules  # noqa: F401
 
+    get_argument_parser()  # which loads the plugins
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
