@@ -84,13 +84,13 @@ class Attempt:
 
         Unless the run `goes_on`, the folder starts empty and its earlier files are set aside.
         """
-        name = run_folder(self.job.outputs[0], part)
+        place = self.store.root / (name := run_folder(self.job.outputs[0], part))
         with unguarded():
-            if not goes_on and (self.store.root / name).exists():
-                RunFolder(self.store.root / name, session.tree).keep_only_what_the_run_wrote()
-                if (self.store.root / name).exists():
+            if not goes_on and place.exists():
+                RunFolder(place, session.tree).keep_only_what_the_run_wrote()
+                if place.exists():
                     self.store.set_aside(name)
-        return session.working_in(self.store.root / name)
+        return session.working_in(place)
 
     def require_unchanged(self, code: Code, named: Named) -> None:
         with unguarded():

@@ -83,8 +83,8 @@ def with_seeds(trajectory: str, seeds: range) -> str:
 
 def run_folder(output: str, part: str) -> str:
     """Where a user's code works, and its files stay, in one `part` of the job behind `output`."""
-    _, *place, name = Path(output).with_suffix("").parts
-    return f"{FILES}/{'-'.join([*place, part])}_{name.rpartition('_')[2]}"
+    _, *place, _ = output.split("/")
+    return f"{FILES}/{'-'.join([*place, part])}_{key_of(output)}"
 
 
 class Store:

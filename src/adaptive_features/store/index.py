@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter
+from typing import TYPE_CHECKING, Any
 
 from adaptive_features.core.errors import UserError
 from adaptive_features.store.files import (
@@ -19,6 +17,9 @@ from adaptive_features.store.files import (
     seeds_of,
     write_json,
 )
+
+if TYPE_CHECKING:  # `afp` starts Snakemake before it loads any library
+    from pydantic import TypeAdapter
 from adaptive_features.store.older import upgraded_index
 
 
@@ -91,7 +92,9 @@ class DamagedIndex(UserError):
 
 
 @cache
-def _reader() -> TypeAdapter[Index]:
+def _reader() -> "TypeAdapter[Index]":
+    from pydantic import TypeAdapter
+
     return TypeAdapter(Index)
 
 

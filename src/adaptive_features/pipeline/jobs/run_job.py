@@ -215,6 +215,7 @@ class JobRunner:
 
     def run(self, stage: str, name: str) -> int:
         """The exit status."""
+        before, _ = _usage()
         try:
             self._become_last_run()
             with self.file.with_name(PROGRESS).open("a", buffering=1) as progress:
@@ -227,13 +228,18 @@ class JobRunner:
             traceback.print_exc()
             return 1
         finally:
-            usages = list(map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)))
-            seconds = sum(each.ru_utime + each.ru_stime for each in usages)
-            peak = max(each.ru_maxrss for each in usages)
-            megabytes = peak / (1e6 if platform.system() == "Darwin" else 1e3)
+            seconds, megabytes = _usage()
             sys.stderr.flush()
-            print(f"{seconds:.2f} CPU s, {megabytes:.0f} MB at the peak", flush=True)
+            print(f"{seconds - before:.2f} CPU s, {megabytes:.0f} MB at the peak", flush=True)
         return 0
+
+
+def _usage() -> tuple[float, float]:
+    """CPU seconds and peak megabytes so far, of this process and its children."""
+    usages = list(map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)))
+    seconds = sum(each.ru_utime + each.ru_stime for each in usages)
+    peak = max(each.ru_maxrss for each in usages)
+    return seconds, peak / (1e6 if platform.system() == "Darwin" else 1e3)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from adaptive_features.pipeline.jobs import run_job
+from adaptive_features.pipeline.jobs.free_children import FreeChildren, next_client, say_free
 from adaptive_features.pipeline.user_code import guardian
 
 _IDLE = 10  # seconds after which a model's server gives back its memory. It restarts on demand
+# A fork costs as much as a short run, so a model's jobs, which never execute the model, share them.
+_JOBS_IN_A_FORK = 20  # at most, since each leaves garbage that is frozen
+_QUIET = 1  # seconds with no new job, after which the forks that wait for one end
 
 
 class Server:
@@ -30,7 +34,7 @@ class Server:
             listener,
             expected,
         )
-        self.children: set[int] = set()
+        self.children, self.free, self.jobs_in_a_fork = set[int](), FreeChildren(), 1
 
     def serve_ours(self, watched: int) -> None:
         """Until the pipe closes, as it also does if the command dies."""
@@ -53,9 +57,12 @@ class Server:
     def serve_model(self, count: int) -> None:
         """Until `count` jobs are done, or none has come for a while."""
         signal.signal(signal.SIGTERM, self._pass_on)
-        served, idle = 0, 0.0
+        served, quiet, idle, self.jobs_in_a_fork = 0, 0.0, 0.0, _JOBS_IN_A_FORK
         while self.children or not (served == count > 0 or (served and idle > _IDLE)):
-            served += bool(self._serve_next([], 0.05))
+            has_come = bool(self._serve_next([], 0.05))
+            served, quiet = served + has_come, 0 if has_come else quiet + 0.05
+            if served == count or quiet > _QUIET:
+                self.free.dismiss()
             idle = 0 if self.children else idle + 0.05
 
     def _pass_on(self, *_: object) -> None:
@@ -70,35 +77,51 @@ class Server:
         listening = [self.listener.fileno(), *others]
         ready = select.select(listening, [], [], 0 if self.expected else patience)[0]
         if self.listener.fileno() in ready:
-            self._start_job(self.listener.accept()[0])
+            with self.listener.accept()[0] as client:
+                if not self.free.give(client):
+                    self._fork_for(client)
         elif self.expected and not ready:
             self.runner.warm_up(self.expected.pop())
         return ready
 
-    def _start_job(self, client: socket.socket) -> None:
-        request, (log,), _, _ = socket.recv_fds(client, 4096, 1)
-        threads, stage, name = request.decode().split("\0")
-        # Our libraries were loaded with one thread.
-        can_fork = self.runner.warm_up(name) and threads == "1"
+    def _fork_for(self, client: socket.socket) -> None:
+        self.runner.warm_up(client.recv(4096, socket.MSG_PEEK).decode().rpartition("\0")[2])
         gc.freeze()  # or each job's collector would copy the libraries' memory
-        if not (child := os.fork()):
-            try:
-                os.setpgid(0, 0)
-                guardian.end_with(client.fileno())
-                self.children = set()
-                self.listener.close()
-                for stream in (1, 2):
-                    os.dup2(log, stream)
-                fresh = [sys.executable, "-P", "-m", run_job.__name__, str(self.runner.file)]
-                if not can_fork:
-                    client.send(bytes([subprocess.call([*fresh, threads, stage, name]) != 0]))
-                else:
-                    client.send(bytes([self.runner.run(stage, name)]))
-            finally:
-                os._exit(0)
-        os.close(log)
-        client.close()
+        with self.free.new_line() as line:
+            if not (child := os.fork()):
+                try:
+                    os.setpgid(0, 0)
+                    self.children = set()
+                    self.listener.close()
+                    self.free.forget()
+                    self._do_jobs(client, line)
+                finally:
+                    os._exit(0)
         self.children.add(child)
+
+    def _do_jobs(self, first: socket.socket, line: socket.socket) -> None:
+        client: socket.socket | None = first
+        left = self.jobs_in_a_fork
+        while client:
+            with client:
+                status, left = self._do_job(client), left - 1
+                if goes_on := left and not status:
+                    guardian.outlast(client.fileno())
+                    say_free(line)  # before Snakemake hears that it may start the next job
+                client.send(bytes([status]))
+            client = next_client(line) if goes_on else None
+
+    def _do_job(self, client: socket.socket) -> int:
+        request, (log,), _, _ = socket.recv_fds(client, 4096, 1)
+        guardian.end_with(client.fileno())
+        for stream in (1, 2):
+            os.dup2(log, stream)
+        os.close(log)
+        threads, stage, name = request.decode().split("\0")
+        if self.runner.warm_up(name) and threads == "1":  # as our libraries were loaded
+            return self.runner.run(stage, name)
+        fresh = [sys.executable, "-P", "-m", run_job.__name__, str(self.runner.file)]
+        return subprocess.call([*fresh, threads, stage, name]) != 0
 
 
 if __name__ == "__main__":

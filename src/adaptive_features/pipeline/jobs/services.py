@@ -49,11 +49,12 @@ def start(
         if not sockets:
             manifest_file.with_name(SOCKETS).write_text(folder)
         ours = jobs.pop(OUR_SERVER, [])
-        expected = {job.stage: job.name for job in reversed(ours)} if loads_ahead else {}
+        expected = {"summarise": "all"} | {job.stage: job.name for job in reversed(ours)}
         # Our own simulations need the allocator's settings.
         is_forked = may_fork and not any(job.stage == "simulate" for job in ours)
         with _listener(folder, OUR_SERVER) as listener:
-            stack.callback(_start_ours(manifest_file, listener, list(expected.values()), is_forked))
+            names = list(expected.values()) if loads_ahead else []
+            stack.callback(_start_ours(manifest_file, listener, names, is_forked))
         first = next(filter(None, jobs), None) if loads_ahead else None
         for name in {manifest.server_of(each) or OUR_SERVER for each in manifest.jobs} - {
             OUR_SERVER

@@ -1,5 +1,6 @@
 """A fingerprint of the code behind a result: some modules, and all that they import."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -96,8 +97,8 @@ def files_within(source: Path) -> list[Path]:
     return [entry for entry in entries_within(source) if entry.is_file()]
 
 
-def state_of(file: Path) -> list[int]:
-    status = file.stat()
+def state_of(file: Path | str) -> list[int]:
+    status = os.stat(file)  # noqa: PTH116  # a Path would take longer than the call
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
@@ -124,10 +125,11 @@ def planned_file(file: Path, *, is_code: bool = False) -> PlannedFile:
 def require_unchanged(files: Mapping[str, PlannedFile]) -> None:
     """An untouched file is not hashed again, however large it is."""
     for name, (is_code, planned, state) in files.items():
-        file = Path(name)
-        if not file.exists() or (
-            state_of(file) != state and content_hash(file, is_code) != planned
-        ):
+        try:
+            is_unchanged = state_of(name) == state or content_hash(Path(name), is_code) == planned
+        except (FileNotFoundError, NotADirectoryError):
+            is_unchanged = False
+        if not is_unchanged:
             raise _changed(name)
 
 

@@ -62,6 +62,11 @@ def end_with(descriptor: int) -> None:
         os.killpg(0, signal.SIGKILL)
 
 
+def outlast(descriptor: int) -> None:
+    """Undo `end_with`."""
+    fcntl.fcntl(descriptor, fcntl.F_SETFL, 0)
+
+
 def note_termination() -> None:
     """Called by the command, when it gets SIGTERM."""
     (TEMPORARY / _TERMINATED).touch()

@@ -36,6 +36,17 @@ class Tree:
             if set(self.links).isdisjoint([source, *source.parents]):
                 self._add(source)
         self.links = list(dict.fromkeys(self.links))
+        files = [*self.code, *self.copies, *self.links]
+        self.folders = list({*self.folders, *(file.parent for file in files)})
+        self.places = dict[str, str]()
+        for each in (*self.folders, *files):  # once for all runs
+            self.place_of(each)
+
+    def place_of(self, original: Path | str) -> str:
+        """Relative to the root."""
+        if (original := str(original)) not in self.places:
+            self.places[original] = os.path.relpath(original, self.root)
+        return self.places[original]
 
     def _add(self, source: Path) -> None:
         """Walks and programs pass over a link to a folder. So a source's folders are real ones.
@@ -79,11 +90,11 @@ class RunFolder:
         self.place, self.tree = place, tree
 
     def copy_of(self, original: Path | str) -> Path:
-        return self.place / os.path.relpath(original, self.tree.root)
+        return Path(self._within(original))
 
-    def _within(self, original: Path) -> str:
-        """`copy_of` for what lies below the root, at a tenth of the cost."""
-        return f"{self.place}/{str(original)[len(str(self.tree.root).rstrip('/')) :].lstrip('/')}"
+    def _within(self, original: Path | str) -> str:
+        """`copy_of` as text, which is far quicker."""
+        return f"{self.place}/{self.tree.place_of(original)}"
 
     def original_of(self, path: Path | str) -> Path:
         return Path(os.path.normpath(self.tree.root / os.path.relpath(path, self.place)))
@@ -110,16 +121,16 @@ class RunFolder:
         What a resumed run has written there stays. No file is rewritten, since it may be loaded.
         """
         tree = self.tree
-        for folder in {
-            *tree.folders,
-            *(each.parent for each in (*tree.code, *tree.copies, *tree.links)),
-        }:
-            os.makedirs(self._within(folder), exist_ok=True)  # noqa: PTH103
+        for folder in tree.folders:
+            os.makedirs(self._within(folder).removesuffix("/."), exist_ok=True)  # noqa: PTH103
         for original, text in tree.code.items():
-            if not (path := Path(self._within(original))).exists() or path.read_bytes() != text:
-                path.unlink(missing_ok=True)
-                path.write_bytes(text)
-                path.chmod(tree.modes.get(original, 0o644))
+            if os.path.lexists(copy := self._within(original)):
+                if os.path.exists(copy) and Path(copy).read_bytes() == text:  # noqa: PTH110
+                    continue
+                os.unlink(copy)  # noqa: PTH108
+            with open(copy, "wb") as file:  # noqa: PTH123
+                file.write(text)
+                os.fchmod(file.fileno(), tree.modes.get(original, 0o644))
         for original in tree.copies:
             if not os.path.lexists(copy := self._within(original)):
                 shutil.copy(original, copy)
@@ -135,6 +146,8 @@ class RunFolder:
                 copy = self._within(original)
                 if original not in tree.copies or filecmp.cmp(original, copy, shallow=False):
                     os.unlink(copy)  # noqa: PTH108
+        with suppress(OSError):  # most runs write nothing
+            return os.rmdir(self.place)  # noqa: PTH106
         for folder, _, _ in os.walk(self.place, topdown=False):
             if folder.endswith("/__pycache__"):
                 shutil.rmtree(folder, ignore_errors=True)
