@@ -97,8 +97,8 @@ class JobRunner:
         """The jobs that its warm process will serve. Within a SLURM job, that is not known."""
         manifest, server = self.manifest, self.manifest.server_of(job.name)
         for name, each in {} if "SLURM_JOB_ID" in os.environ else manifest.jobs.items():
-            is_due = isinstance(each, SimulateJob) and manifest.schedule[name].is_due
-            if is_due and manifest.server_of(name) == server:
+            is_alike = manifest.schedule[name].is_due and manifest.server_of(name) == server
+            if is_alike and isinstance(each, SimulateJob):
                 yield each
 
     def _load_model(
