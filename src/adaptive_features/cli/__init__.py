@@ -1,11 +1,13 @@
 """The `afp` command's arguments. It loads the numerical libraries only once it has read them."""
 
+import atexit
+import os
 import argparse
 import gc
 import io
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from adaptive_features.core.errors import UserError
@@ -116,14 +118,24 @@ def _carry_out(options: argparse.Namespace) -> int | None:
         gc.set_threshold(50_000)  # importing makes little garbage, and collecting it is slow
         from adaptive_features.cli import commands
 
-        stack.callback(gc.freeze)  # or Python's exit would search all our libraries
         return getattr(commands, options.action)(options)
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Without `arguments` it is the program, and ends before Python takes the libraries apart."""
+    if arguments is not None:
+        return _status_of(arguments)
+    status = _status_of(sys.argv[1:])
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
+
+
+def _status_of(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the Greek letters
         sys.stdout.reconfigure(errors="namereplace")
-    arguments = sys.argv[1:] if arguments is None else arguments
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser().parse_args(arguments[:split])
     options.typed, options.snakemake = arguments[:split], arguments[split + 1 :]

@@ -161,4 +161,5 @@ def write_trajectory(
             filler = np.nan if kind == "f" else None
             variable = written.createVariable(key, stored_as, dims, fill_value=filler)
             variable.setncatts(attributes | conventions)
-            variable[...] = values
+        for key, (_, values, _) in every.items():  # last, since each switch to data writes metadata
+            written[key][...] = values

@@ -161,8 +161,10 @@ def estimate_recorded(
     if "seed" not in piece.dims:  # one run was picked
         carried = [tag for tag in ("status", "stuck", RUN, IS_BOUND) if tag in piece.coords]
         piece = piece.reset_coords(carried).expand_dims("seed").set_coords(carried)
-    values = piece[name].astype(float).broadcast_like(piece.stop_time)
-    values = values.assign_coords(piece.status.coords).transpose(..., "seed")
+    values = piece[name].astype(float)
+    if values.dims[: piece.stop_time.ndim] != piece.stop_time.dims:  # such as a parameter
+        values = values.broadcast_like(piece.stop_time).assign_coords(piece.status.coords)
+    values = values.transpose(..., "seed")
     # After its failure a run's number is unknown. Before, a NaN was simply not recorded.
     has_failed = (piece.status == "failed").variable
     if "time" in values.coords:

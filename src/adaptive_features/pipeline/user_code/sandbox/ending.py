@@ -36,7 +36,8 @@ def end_program(*, keeps_globals: bool) -> None:
     for module in () if keeps_globals else own_modules().values():
         for name in [name for name in vars(module) if not name.startswith("__")]:
             delattr(module, name)
-    gc.collect()
+    # A full collection is slower even with nothing to search, since it empties Python's free lists.
+    gc.collect(2 if gc.get_objects(generation=2) else 1)
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     _FLUSH_C_FILES(None)
     for child in _children():
