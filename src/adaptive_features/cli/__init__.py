@@ -1,10 +1,10 @@
 """The `afp` command's arguments. It loads the numerical libraries only once it has read them."""
 
-import atexit
-import os
 import argparse
+import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress

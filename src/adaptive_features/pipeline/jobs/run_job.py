@@ -32,6 +32,8 @@ from adaptive_features.store.files import DamagedFile, Store
 from adaptive_features.store.index import begin_index
 from adaptive_features.studies import study_file
 
+SUMMARY = "all"  # the name of the `summarise` job
+
 
 class JobRunner:
     def __init__(self, file: Path, threads: int) -> None:
@@ -56,19 +58,19 @@ class JobRunner:
             if isinstance(job, SimulateJob) and is_own:
                 gpus.claim(0, job.owner, self.file.parent)
                 self._load_model(self._attempt(job), job, self._due_beside(job))
-            else:
+            elif job:
                 self._load_for(job)
+            else:
+                import_module("adaptive_features.pipeline.report.publish")
+                if name == SUMMARY:
+                    import_module("adaptive_features.pipeline.report.report").template()
         if not is_own:
             return True
         from adaptive_features.pipeline.user_code.sandbox.warming import can_fork
 
         return can_fork()
 
-    def _load_for(self, job: Job | None) -> None:
-        if not job:
-            import_module("adaptive_features.pipeline.report.publish")
-            import_module("adaptive_features.pipeline.report.report").template()
-            return
+    def _load_for(self, job: Job) -> None:
         if isinstance(job, DrawJob):
             from adaptive_features.pipeline.jobs.draw import page
 
@@ -80,6 +82,7 @@ class JobRunner:
 
             load_libraries()
             import_module("scipy.special")
+            import_module("adaptive_features.pipeline.jobs.draw")  # which takes longer than a table
             import_module("adaptive_features.pipeline.jobs.analyse")
             Study(job.analysis.kind)
             return

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from adaptive_features.pipeline.jobs import run_job
 from adaptive_features.pipeline.jobs.free_children import FreeChildren, next_client, say_free
+from adaptive_features.pipeline.manifest import AnalyseJob, DrawJob, SimulateJob
 from adaptive_features.pipeline.user_code import guardian
 
 _IDLE = 10  # seconds after which a model's server gives back its memory. It restarts on demand
@@ -28,12 +29,13 @@ _QUIET = 1  # seconds with no new job, after which the forks that wait for one e
 
 class Server:
     def __init__(self, manifest: Path, listener: socket.socket, expected: list[str]) -> None:
-        """It loads ahead what the `expected` jobs will need."""
-        self.runner, self.listener, self.expected = (
-            run_job.JobRunner(manifest, 1),
-            listener,
-            expected,
-        )
+        """It loads ahead for the `expected` jobs, which are in the order of their stages.
+
+        While simulations run, every core is busy. So it stays only one stage ahead of them.
+        """
+        self.runner, self.listener = run_job.JobRunner(manifest, 1), listener
+        first = 1 + sum(isinstance(self.runner.manifest.jobs.get(n), SimulateJob) for n in expected)
+        self.expected, self.later = expected[:first], expected[first:]
         self.children, self.free, self.jobs_in_a_fork = set[int](), FreeChildren(), 1
 
     def serve_ours(self, watched: int) -> None:
@@ -81,11 +83,14 @@ class Server:
                 if not self.free.give(client):
                     self._fork_for(client)
         elif self.expected and not ready:
-            self.runner.warm_up(self.expected.pop())
+            self.runner.warm_up(self.expected.pop(0))
         return ready
 
     def _fork_for(self, client: socket.socket) -> None:
-        self.runner.warm_up(client.recv(4096, socket.MSG_PEEK).decode().rpartition("\0")[2])
+        name = client.recv(4096, socket.MSG_PEEK).decode().rpartition("\0")[2]
+        self.runner.warm_up(name)
+        if self.later and isinstance(self.runner.manifest.jobs.get(name), AnalyseJob | DrawJob):
+            self.expected.append(self.later.pop(0))
         gc.freeze()  # or each job's collector would copy the libraries' memory
         with self.free.new_line() as line:
             if not (child := os.fork()):

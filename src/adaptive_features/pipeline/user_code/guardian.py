@@ -28,7 +28,7 @@ FOREGROUND = "--foreground"  # before the command, if it is to keep the terminal
 TEMPORARY = Path(tempfile.gettempdir()).resolve()
 CAN_FORK_LIBRARIES = sys.platform != "darwin"  # on macOS, a fork that has ours may abort
 _LONGEST_TMPDIR = 32  # a socket's path holds about 100 bytes, of which PyTorch's workers need 45
-_TERMINATED = ".terminated"  # a file in that folder
+_TERMINATED = TEMPORARY / ".terminated"
 
 
 def command(*arguments: str) -> list[str]:
@@ -70,14 +70,14 @@ def outlast(descriptor: int) -> None:
 
 def note_termination() -> None:
     """Called by the command, when it gets SIGTERM."""
-    (TEMPORARY / _TERMINATED).touch()
+    _TERMINATED.touch()
 
 
 def exit_if_terminated(*, may_lag: bool = True) -> None:
     """Called by the command: exit if SLURM has told all of the job's processes to end."""
     if may_lag and "SLURM_JOB_ID" in os.environ:
         time.sleep(0.3)  # the guardian may get its signal after we have
-    if (TEMPORARY / _TERMINATED).exists():
+    if _TERMINATED.exists():
         sys.stdout.flush()
         os._exit(128 + signal.SIGTERM)
 
@@ -110,7 +110,7 @@ def _run(arguments: list[str], callers: list[psutil.Process], group: int | None)
     ) as folder:
         # A fixed hash seed gives sets of text one order in every job.
         environment = {"PYTHONHASHSEED": "0"} | dict(os.environ) | {TAG: tag, "TMPDIR": folder}
-        terminated = Path(folder, _TERMINATED)
+        terminated = Path(folder, _TERMINATED.name)
         job = subprocess.Popen(arguments, env=environment, process_group=group)
 
         def pass_on(*_: object) -> None:

@@ -6,7 +6,6 @@ command starts only one. `jobs/orders.py` is its program.
 
 import json
 import os
-import select
 import socket
 import subprocess
 import sys
@@ -22,7 +21,6 @@ from adaptive_features.pipeline.user_code import guardian
 # glibc otherwise hands each large temporary array back to the system, and faults it in again.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 INSPECT, SERVE = "inspect", "serve"
-_FOR_FIGURES = ("xarray", "scipy.special", "matplotlib", "matplotlib.text", "matplotlib.figure")
 _PROGRAM = [sys.executable, "-P", "-m", f"{OURS}.pipeline.jobs.orders"]
 
 
@@ -56,7 +54,7 @@ class Interpreter:
         """The `folder` holds the question, and gets the answer and the output."""
         process, is_alive = self._order([INSPECT, str(folder)]), False
         try:
-            _load_ahead(until=self.line)
+            import_module("xarray")  # meanwhile, since planning the figures needs it next
             with suppress(ConnectionError):
                 is_alive = bool(self.line.recv(1))
         except BaseException:
@@ -73,17 +71,6 @@ class Interpreter:
         self.close.detach()
         self.line.close()
         return process
-
-
-def _load_ahead(until: socket.socket) -> None:
-    """While this process waits, it loads what the figures need. Their jobs are forked from it."""
-    backend = os.environ.pop("MPLBACKEND", None)  # which may name one that only a notebook has
-    try:
-        for name in _FOR_FIGURES:
-            if not select.select([until], [], [], 0)[0]:
-                import_module(name)
-    finally:
-        os.environ |= {"MPLBACKEND": backend} if backend is not None else {}
 
 
 def _end(line: socket.socket, process: "subprocess.Popen[bytes]") -> None:

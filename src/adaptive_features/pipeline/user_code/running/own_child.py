@@ -36,8 +36,6 @@ from adaptive_features.simulation.own_runs import own_run
 from adaptive_features.store.blocks import Description, describe
 from adaptive_features.store.files import replacing
 
-# Files in the job's scratch folder.
-ERROR, PREPARED, MEASURED, DATA = "error", "prepared", "measured", "data"
 OUT_OF_MEMORY = 99  # an exit status
 _PREPARING_AHEAD = 1  # seconds, for which the jobs wait
 _NOTABLE_COMPILING = 0.1  # seconds in each run
@@ -65,6 +63,9 @@ class Child:
     scratch: Path
 
     def __post_init__(self) -> None:
+        # Where the children leave things for the job, and for each other.
+        self.error, self.prepared = self.scratch / "error", self.scratch / "prepared"
+        self.measured, self.data = self.scratch / "measured", self.scratch / "data"
         self.session = self.attempt.session(self.tree, self.job.cell.seed, self._fail)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -110,7 +111,7 @@ class Child:
                 prepared = self._prepared(self.job, cell, needs_validating)
                 session.settle_misses()
                 prepared = prepared._replace(missed=session.missed, warnings=session.warnings)
-                (self.scratch / PREPARED).write_bytes(pickle.dumps(prepared))
+                self.prepared.write_bytes(pickle.dumps(prepared))
 
     def _prepared(self, job: SimulateJob, cell: Cell, needs_validating: bool) -> Prepared:
         # Planning has no GPU, and a GPU draws other numbers from the same seed.
@@ -125,7 +126,7 @@ class Child:
 
     def _share_data(self, model: OwnModel, session: Session) -> None:
         with hooks.unguarded():
-            found = shared_data.find(model, self.scratch / DATA)
+            found = shared_data.find(model, self.data)
         if found:
             session.guard.missed |= found.missed
             session.warnings += found.warnings
@@ -142,7 +143,7 @@ class Child:
         read = {name: model.plain_value(name) for name in data_set.parameters_behind(model)}
         loading = shared_data.Loading(read, session.missed, session.warnings)
         with hooks.unguarded():
-            shared_data.store(data, loading, self.scratch / DATA)
+            shared_data.store(data, loading, self.data)
 
     def train_loop(self, seed: int, *, validates: bool) -> None:
         with self._reporting_errors():
@@ -164,7 +165,7 @@ class Child:
     @contextmanager
     def _run(self, session: Session, seed: int, cell: Callable[[], Cell]) -> Iterator[None]:
         """The block comes after the run is saved, and before its folder is left."""
-        progress = SavedProgress(self.attempt, session, seed, self.scratch / MEASURED)
+        progress = SavedProgress(self.attempt, session, seed, self.measured)
         goes_on = bool(progress.paused)
         with self.attempt.working_in(session, f"seed{seed}", goes_on=goes_on):
             record = own_run(cell(), seed, progress)
@@ -209,8 +210,8 @@ class Child:
         """With any data set that `prepare` has stored."""
         cell = Cell.of(self.job.cell, self._model_class(session), validates=validates)
         with hooks.unguarded():
-            if isinstance(cell.model, OwnModel) and (self.scratch / DATA).exists():
-                shared_data.use(cell.model, self.scratch / DATA)
+            if isinstance(cell.model, OwnModel) and self.data.exists():
+                shared_data.use(cell.model, self.data)
         return cell
 
     @contextmanager
@@ -228,7 +229,7 @@ class Child:
 
     def _fail(self, reason: str) -> NoReturn:
         """It may be called in one of the run's own workers."""
-        (self.scratch / ERROR).write_bytes(pickle.dumps(reason))
+        self.error.write_bytes(pickle.dumps(reason))
         sys.stdout.flush()
         os.killpg(0, signal.SIGKILL)
         os._exit(1)

@@ -6,7 +6,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,7 @@ from adaptive_features.pipeline.trajectories import Trajectory
 from adaptive_features.pipeline.user_code import checkpoints, guardian
 from adaptive_features.pipeline.user_code.running import saved_progress
 from adaptive_features.pipeline.user_code.running.own_child import (
-    ERROR,
-    MEASURED,
     OUT_OF_MEMORY,
-    PREPARED,
     Child,
     Prepared,
     prepared_ahead,
@@ -73,6 +70,7 @@ def warm_up(attempt: Attempt, job: SimulateJob, expected: Iterable[SimulateJob] 
             in_child(partial(child.trial, cells), child.scratch, meanwhile=warming.catch_up)
         _rehearse()
         attempt.code.require_unchanged()  # which reads the lists of installed libraries
+        warming.give_back_free_memory()
     warming.catch_up()
 
 
@@ -144,7 +142,7 @@ class OwnSimulation:
     def _prepare(self) -> Prepared:
         if warming.can_fork() and (file := prepared_ahead(self.job)).exists():
             return pickle.loads(file.read_bytes())
-        file = self.child.scratch / PREPARED
+        file = self.child.prepared
         status = self._do(self.child.prepare, self.child.shared_part)
         if not file.exists() and status not in _KILLED and warming.can_fork():
             warming.forbid_forks()  # on macOS, some libraries crash in a fork
@@ -162,7 +160,7 @@ class OwnSimulation:
 
     def _loop(self, seed: int, prepared: Prepared) -> None:
         """It saves the run's end, unless the run was killed and Snakemake will try again."""
-        (measured := self.child.scratch / MEASURED).unlink(missing_ok=True)
+        (measured := self.child.measured).unlink(missing_ok=True)
         task = partial(self.child.train_loop, seed, validates=prepared.needs_validating)
         try:
             status = self._do(task, f"seed{seed}")
@@ -191,8 +189,8 @@ class OwnSimulation:
             place = self.store.root / run_folder(self.job.outputs[0], part)
             RunFolder(place, self.child.tree).keep_only_what_the_run_wrote()
         guardian.exit_if_terminated(may_lag=bool(status))
-        with suppress(FileNotFoundError):
-            raise UserError(pickle.loads((self.child.scratch / ERROR).read_bytes()))
+        if self.child.error.exists():
+            raise UserError(pickle.loads(self.child.error.read_bytes()))
         return status
 
     def _is_saved(self, seed: int) -> bool:

@@ -22,7 +22,7 @@ Task = Callable[[], None]
 
 def in_child(task: Task, scratch: Path, meanwhile: Task | None = None) -> int:
     """The exit status, which is negative for a signal. No process of the task's is left."""
-    signals, (watched, lifeline) = scratch / "signals", os.pipe()
+    signals, (watched, lifeline) = f"{scratch}/signals", os.pipe()
     sys.stdout.flush()
     gc.freeze()  # or the child's collector would copy all of our memory
     if not warming.can_fork():
@@ -40,7 +40,7 @@ def in_child(task: Task, scratch: Path, meanwhile: Task | None = None) -> int:
         guardian.note_termination()
         time.sleep(1)  # SLURM usually signals every process, and a handler must not run twice
         with suppress(OSError):
-            if signal.SIGTERM not in signals.read_bytes():
+            if signal.SIGTERM not in Path(signals).read_bytes():
                 os.kill(child, signal.SIGTERM)
 
     previous = signal.signal(signal.SIGTERM, pass_on)
@@ -57,7 +57,7 @@ def in_child(task: Task, scratch: Path, meanwhile: Task | None = None) -> int:
     return os.waitstatus_to_exitcode(ended[1])
 
 
-def _do(task: Task, signals: Path, watched: int) -> NoReturn:
+def _do(task: Task, signals: str, watched: int) -> NoReturn:
     status = 1
     try:
         os.setpgid(0, 0)
@@ -81,4 +81,4 @@ if __name__ == "__main__":
     guardian.detach_from_terminal()
     with Path(sys.argv[1]).open("rb") as given:
         sys.path[:] = pickle.load(given)
-        _do(pickle.load(given), Path(sys.argv[1]).with_name("signals"), int(sys.argv[2]))
+        _do(pickle.load(given), f"{Path(sys.argv[1]).parent}/signals", int(sys.argv[2]))

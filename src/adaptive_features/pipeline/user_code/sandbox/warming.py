@@ -4,6 +4,7 @@ The children that do execute it list the libraries in a file, which the warm pro
 """
 
 import atexit
+import ctypes
 import importlib.util
 import json
 import os
@@ -120,3 +121,9 @@ def forbid_forks() -> None:
 def can_fork() -> bool:
     """A fork lacks its parent's other threads, and cannot use its parent's GPU."""
     return not _UNSAFE.exists()
+
+
+def give_back_free_memory() -> None:
+    """Each fork pays for every page. Only glibc has this function."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
