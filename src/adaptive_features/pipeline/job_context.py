@@ -1,5 +1,6 @@
 """What one job's work needs to know of the run that it belongs to."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
@@ -90,7 +91,7 @@ class Attempt:
                 RunFolder(place, session.tree).keep_only_what_the_run_wrote()
                 if place.exists():
                     self.store.set_aside(name)
-        return session.working_in(place)
+        return session.working_in(place, spare=self.plan_folder / f"spare{os.getppid()}")
 
     def require_unchanged(self, code: Code, named: Named) -> None:
         with unguarded():

@@ -85,9 +85,13 @@ class Tree:
 
 
 class RunFolder:
-    def __init__(self, place: Path, tree: Tree) -> None:
-        """`place` stands for the tree's root."""
-        self.place, self.tree = place, tree
+    def __init__(self, place: Path, tree: Tree, spare: Path | None = None) -> None:
+        """`place` stands for the tree's root.
+
+        Most runs leave it empty. It then waits at `spare` for the next run, since removing a folder
+        may wait for the disk.
+        """
+        self.place, self.tree, self.spare = place, tree, spare
 
     def copy_of(self, original: Path | str) -> Path:
         return Path(self._within(original))
@@ -121,6 +125,9 @@ class RunFolder:
         What a resumed run has written there stays. No file is rewritten, since it may be loaded.
         """
         tree = self.tree
+        with suppress(OSError):
+            if self.spare:
+                self.spare.rename(self.place)
         for folder in tree.folders:
             os.makedirs(self._within(folder).removesuffix("/."), exist_ok=True)  # noqa: PTH103
         for original, text in tree.code.items():
@@ -146,8 +153,10 @@ class RunFolder:
                 copy = self._within(original)
                 if original not in tree.copies or filecmp.cmp(original, copy, shallow=False):
                     os.unlink(copy)  # noqa: PTH108
-        with suppress(OSError):  # most runs write nothing
-            return os.rmdir(self.place)  # noqa: PTH106
+        with suppress(OSError):
+            if self.spare and not os.listdir(self.place):  # noqa: PTH208
+                self.place.rename(self.spare)
+                return
         for folder, _, _ in os.walk(self.place, topdown=False):
             if folder.endswith("/__pycache__"):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -38,6 +38,7 @@ class Session:
     ) -> None:
         """`refuse` and `free` are the guard's."""
         self.tree, self.seed, self.warnings = tree, seed, list[str]()
+        self.temporary = f"{TEMPORARY}/{os.getpid()}"  # a job's runs take turns in it
         free = [TEMPORARY, *free]
         with suppress(RuntimeError):  # a variant, or a call of `simulate`, loads kernels from there
             free.append(users_cache())
@@ -75,9 +76,9 @@ class Session:
         return self.guard.missed
 
     @contextmanager
-    def working_in(self, place: Path) -> Iterator[RunFolder]:
+    def working_in(self, place: Path, spare: Path | None = None) -> Iterator[RunFolder]:
         """The user's program ends with the outermost of these blocks."""
-        folder = RunFolder(place, self.tree)
+        folder = RunFolder(place, self.tree, spare)
         with ExitStack() as undo:
             with hooks.unguarded():
                 folder.fill()
@@ -85,7 +86,7 @@ class Session:
                 os.chdir(folder.copy_of(self.tree.project.folder))
             self.guard.folders.append(folder)
             if len(self.guard.folders) == 1:
-                undo.enter_context(_own_temporary_folder())
+                undo.enter_context(_own_temporary_folder(self.temporary))
                 sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
                 undo.callback(sys.meta_path.remove, self)
                 undo.enter_context(hooks.guarded_by(self.guard))
@@ -247,18 +248,25 @@ def _can_run_again(module: ModuleType) -> bool:
 
 
 @contextmanager
-def _own_temporary_folder() -> Iterator[None]:
-    """Otherwise one run could read what another has left."""
-    os.mkdir(folder := f"{TEMPORARY}/{os.urandom(4).hex()}")  # noqa: PTH102
+def _own_temporary_folder(folder: str) -> Iterator[None]:
+    """It starts empty, or one run could read what another has left."""
+    _make_empty(folder)
     os.environ["TMPDIR"] = tempfile.tempdir = folder
     try:
         yield
     finally:
         os.environ["TMPDIR"] = tempfile.tempdir = str(TEMPORARY)
-        try:
-            os.rmdir(folder)  # noqa: PTH106  # most are empty, and this is far quicker
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
+        _make_empty(folder)
+
+
+def _make_empty(folder: str) -> None:
+    """Most are, and removing a folder may wait for the disk."""
+    with suppress(FileNotFoundError):
+        if not os.listdir(folder):  # noqa: PTH208
+            return
+        used = Path(folder).rename(f"{folder}-{os.urandom(4).hex()}")  # in case not all can go
+        shutil.rmtree(used, ignore_errors=True)
+    os.mkdir(folder)  # noqa: PTH102
 
 
 def _end_unless_raised(error: type[BaseException] | None, *_: Any) -> None:
