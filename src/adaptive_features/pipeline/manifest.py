@@ -20,6 +20,7 @@ from adaptive_features.store.files import digest, key_of, seeds_of
 from adaptive_features.store.index import Record
 
 OUR_SERVER = "ours"  # runs the jobs that have none of a user's code
+SUMMARY = "all"  # the name of the `summarise` job
 NUMBER = "number"  # the kind of an analysis that gives a configured number, and no figure
 
 

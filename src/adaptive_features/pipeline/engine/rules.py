@@ -22,7 +22,7 @@ from adaptive_features.pipeline import gpus, workspace
 from adaptive_features.pipeline.engine import patches
 from adaptive_features.pipeline.engine.process import require_snakemake
 from adaptive_features.pipeline.jobs import services
-from adaptive_features.pipeline.manifest import Manifest, Scheduling
+from adaptive_features.pipeline.manifest import SUMMARY, Manifest, Scheduling
 from adaptive_features.pipeline.slurm import commands, orphans, partitions, queue, state_files
 from adaptive_features.pipeline.user_code import guardian
 
@@ -52,7 +52,7 @@ class Rules:
     def _find_plan(self, config: Mapping[str, Any], is_module: bool) -> None:
         given = self.workflow.config_settings
         settings = config if is_module else _as_typed(given.config)
-        by_afp = not is_module and workspace.plan_variable("") in os.environ
+        self.by_afp = by_afp = not is_module and workspace.plan_variable("") in os.environ
         if by_afp and (given.config or given.configfiles):
             raise UserError(
                 "--config and --configfile after -- would have no effect: edit the configuration, "
@@ -102,6 +102,9 @@ class Rules:
         self.has_begun, workflow, forcing = True, self.workflow, self.workflow.dag_settings
         outputs = [*self.cached, *self.published, *map(self.at, workspace.REPORTS)]
         patches.apply(workflow, set(map(Path, outputs)), self.most_gpus)
+        if self.by_afp and workflow.is_main_process:
+            for rule in (rule for rule in workflow.rules if rule.shellcmd):
+                patches.call_servers_directly(rule, _job_name)
         is_forced = bool(forcing.forceall or forcing.forcerun or forcing.forcetargets)
         if workflow.is_main_process and workflow.executor_plugin and not workflow.dryrun:
             self._prepare_for_jobs(is_forced)
@@ -195,8 +198,7 @@ class Rules:
 
         Snakemake ignores changes to a parameter function that takes `output`.
         """
-        name = _job_name(wildcards) if wildcards.get("key") else ""  # the last two rules have none
-        job = self.manifest.jobs.get(name)
+        job = self.manifest.jobs.get(name := _job_name(wildcards))
         client = None
         if self.workflow.is_main_process and not self.in_conda:
             client = services.client(self.file, self.manifest, name)
@@ -230,6 +232,8 @@ class Rules:
 
 
 def _job_name(wildcards: Any) -> str:
+    if not wildcards.get("key"):  # the last two rules have none
+        return wildcards.get("name") or SUMMARY
     return f"{wildcards.get('kind') or 'seeds' + wildcards.seeds}_{wildcards.key}"
 
 

@@ -22,7 +22,14 @@ from adaptive_features.pipeline import gpus
 from adaptive_features.pipeline.job_context import Attempt, Killed
 from adaptive_features.pipeline.jobs.threads import use_threads
 from adaptive_features.pipeline.keys.secret import signature
-from adaptive_features.pipeline.manifest import AnalyseJob, DrawJob, Job, Manifest, SimulateJob
+from adaptive_features.pipeline.manifest import (
+    SUMMARY,
+    AnalyseJob,
+    DrawJob,
+    Job,
+    Manifest,
+    SimulateJob,
+)
 from adaptive_features.pipeline.report import numbers
 from adaptive_features.pipeline.slurm.state_files import PROGRESS, await_files
 from adaptive_features.pipeline.user_code import checkpoints, guardian
@@ -31,8 +38,6 @@ from adaptive_features.simulation.kernels import load_kernels, users_folder
 from adaptive_features.store.files import DamagedFile, Store
 from adaptive_features.store.index import begin_index
 from adaptive_features.studies import study_file
-
-SUMMARY = "all"  # the name of the `summarise` job
 
 
 class JobRunner:

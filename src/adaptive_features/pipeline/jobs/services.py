@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
-from adaptive_features.pipeline.jobs import run_job, server
-from adaptive_features.pipeline.manifest import OUR_SERVER, Job, Manifest
+from adaptive_features.pipeline.jobs import server
+from adaptive_features.pipeline.manifest import OUR_SERVER, SUMMARY, Job, Manifest
 from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.pipeline.user_code.interpreter import ALLOCATOR, Interpreter
 
@@ -57,7 +57,7 @@ def start(
         # Our own simulations need the allocator's settings.
         is_forked = may_fork and not any(job.stage == "simulate" for job in ours)
         with _listener(folder, OUR_SERVER) as listener:
-            names = [*expected, run_job.SUMMARY] if loads_ahead else []
+            names = [*expected, SUMMARY] if loads_ahead else []
             stack.callback(_start_ours(manifest_file, listener, names, is_forked))
         for name in {manifest.server_of(each) or OUR_SERVER for each in manifest.jobs} - {
             OUR_SERVER
