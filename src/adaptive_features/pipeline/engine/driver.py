@@ -100,7 +100,6 @@ class Driver:
             self.work.due,
             loads_ahead=runs_as_planned and not self.capacity.is_cluster,
             may_fork=runs_as_planned,  # only `afp` knows that, and its libraries have one thread
-            spare=self.plan.interpreter,
         )
         return self.manifest
 

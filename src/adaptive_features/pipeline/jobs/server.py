@@ -1,9 +1,9 @@
 """A warm process, which has the libraries loaded, and from which each local job is forked.
 
 Importing them costs more than most jobs do. Snakemake still decides what runs, and when: a rule's
-command is a small client, whose job ends if it does. One server runs our own code:
-`python -m THIS MANIFEST PIPE JOB ...`, with the listening socket as its input. Each of a user's
-models has another, an `Interpreter`, which imports that model's libraries, and never the model.
+command is a small client, whose job ends if it does. One server runs our own code. Each of a
+user's models has another, which imports that model's libraries, and never the model:
+`python -m THIS MANIFEST KIND NUMBER JOB ...`, with the listening socket as its input.
 """
 
 import gc
@@ -130,7 +130,9 @@ class Server:
 
 
 if __name__ == "__main__":
-    manifest, watched, *names = sys.argv[1:]
+    manifest, kind, number, *names = sys.argv[1:]
     listener = socket.socket(fileno=os.dup(0))
     guardian.detach_from_terminal()
-    Server(Path(manifest), listener, names).serve_ours(int(watched))
+    server = Server(Path(manifest), listener, names)
+    server.serve_ours(int(number)) if kind == "ours" else server.serve_model(int(number))
+    os._exit(0)

@@ -16,11 +16,13 @@ from pathlib import Path
 from adaptive_features.pipeline.jobs import server
 from adaptive_features.pipeline.manifest import OUR_SERVER, SUMMARY, Job, Manifest
 from adaptive_features.pipeline.user_code import guardian
-from adaptive_features.pipeline.user_code.interpreter import ALLOCATOR, Interpreter
 
 CLIENT = Path(__file__).with_name("client.py")
 SOCKETS = "sockets"  # a file beside the manifest, which names the folder of the servers' sockets
 _SERVER = [sys.executable, "-P", "-m", server.__name__]
+# glibc otherwise hands each large temporary array back to the system, and faults it in again.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+_HAS_SERVERS = sys.platform != "darwin"  # on macOS, forks of a process with these libraries abort
 
 
 def start(
@@ -30,24 +32,19 @@ def start(
     loads_ahead: bool = False,
     may_fork: bool = False,
     sockets: str = "",
-    spare: Interpreter | None = None,
 ) -> ExitStack:
     """The servers last until the returned stack is closed.
 
     If the `due` jobs are sure to come, it `loads_ahead` for them. With `may_fork`, this
     process has loaded its libraries with one thread. A SLURM job has its own folder of `sockets`.
-    Planning's `spare` interpreter becomes the first model's server, or else ends.
     """
     manifest, jobs = Manifest.read(manifest_file), defaultdict(list)
     for job in due:
         jobs[manifest.server_of(job.name)].append(job)
-    first = next((name for name in jobs if name not in (None, OUR_SERVER) and loads_ahead), None)
-    if spare and not (first and guardian.CAN_FORK_LIBRARIES):
-        spare.close()
     with ExitStack() as stack:
         folder = sockets or tempfile.mkdtemp(prefix="afp-")
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        if not guardian.CAN_FORK_LIBRARIES:
+        if not _HAS_SERVERS:
             return stack.pop_all()
         if not sockets:
             manifest_file.with_name(SOCKETS).write_text(folder)
@@ -59,14 +56,13 @@ def start(
         with _listener(folder, OUR_SERVER) as listener:
             names = [*expected, SUMMARY] if loads_ahead else []
             stack.callback(_start_ours(manifest_file, listener, names, is_forked))
+        first = next(filter(None, jobs), None) if loads_ahead else None
         for name in {manifest.server_of(each) or OUR_SERVER for each in manifest.jobs} - {
             OUR_SERVER
         }:
-            arguments = [str(manifest_file), str(len(jobs[name]))]
+            arguments = [str(manifest_file), "model", str(len(jobs[name]))]
             arguments += [jobs[name][0].name] if name == first else []
-            interpreter = spare if spare and name == first else Interpreter()
-            listener = stack.enter_context(_listener(folder, name))
-            on_demand = _OnDemand(interpreter, listener, arguments)
+            on_demand = _OnDemand(stack.enter_context(_listener(folder, name)), arguments)
             stack.callback(on_demand.stop)
             threading.Thread(target=on_demand.keep_up, args=[name == first], daemon=True).start()
         return stack.pop_all()
@@ -79,8 +75,8 @@ def _start_ours(
     watched, lifeline = os.pipe()
     if not is_forked:
         process = subprocess.Popen(
-            [*_SERVER, str(manifest_file), str(watched), *expected],
-            env=ALLOCATOR | dict(os.environ),
+            [*_SERVER, str(manifest_file), "ours", str(watched), *expected],
+            env=_ALLOCATOR | dict(os.environ),
             stdin=listener.fileno(),
             pass_fds=[watched],
             process_group=0,
@@ -104,10 +100,8 @@ def _start_ours(
 class _OnDemand:
     """The server of a user's model. The guardian sees to it that none of its processes is left."""
 
-    def __init__(
-        self, interpreter: Interpreter, listener: socket.socket, arguments: list[str]
-    ) -> None:
-        self.interpreter, self.listener, self.arguments = interpreter, listener, arguments
+    def __init__(self, listener: socket.socket, arguments: list[str]) -> None:
+        self.listener, self.command = listener, guardian.command(*_SERVER, *arguments)
         self.process: subprocess.Popen[bytes] | None = None
         self.is_stopped, self.starting, self.running = False, threading.Lock(), threading.Lock()
 
@@ -119,7 +113,13 @@ class _OnDemand:
                     with self.starting:
                         if self.is_stopped:
                             return
-                        self.process = self.interpreter.serve(self.listener, self.arguments)
+                        self.process = subprocess.Popen(
+                            self.command,
+                            stdin=self.listener.fileno(),
+                            stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT,
+                            env=_ALLOCATOR | dict(os.environ),
+                        )
                     self.process.communicate()  # until the guardian has cleaned up
                 # If it cannot even start, each job fails, and none waits for ever.
                 if self.process.returncode and select.select([self.listener], [], [], 0)[0]:
@@ -148,11 +148,7 @@ def client(
 ) -> list[str] | None:
     """The command that has a server run this job. None if it needs an interpreter of its own."""
     name = manifest.server_of(job)
-    if not (
-        guardian.CAN_FORK_LIBRARIES
-        and name
-        and (sockets or manifest_file.with_name(SOCKETS).exists())
-    ):
+    if not (_HAS_SERVERS and name and (sockets or manifest_file.with_name(SOCKETS).exists())):
         return None
     folder = sockets or manifest_file.with_name(SOCKETS).read_text()
     return [sys.executable, "-I", "-S", str(CLIENT), folder, name]

@@ -11,7 +11,7 @@ from adaptive_features import _PACKAGE
 from adaptive_features.core.errors import UserError, unknown
 from adaptive_features.pipeline.config.configuration import read_configuration
 from adaptive_features.pipeline.config.paths import find_model, find_sources, style_sheet
-from adaptive_features.pipeline.config.requests import FunctionRequest, Request
+from adaptive_features.pipeline.config.requests import Request
 from adaptive_features.pipeline.config.schema import Configuration, FigureSettings
 from adaptive_features.pipeline.keys.fingerprints import Code, code_of
 from adaptive_features.pipeline.keys.source_code import remember_our_sources
@@ -29,7 +29,6 @@ from adaptive_features.pipeline.plan.product import (
     Product,
 )
 from adaptive_features.pipeline.user_code.inspecting.inspection import Inspection
-from adaptive_features.pipeline.user_code.interpreter import Interpreter
 from adaptive_features.pipeline.workspace import INSPECTIONS
 from adaptive_features.store.files import checksum
 from adaptive_features.store.index import Record
@@ -47,7 +46,7 @@ class Plan:
         )
         self.file = given if isinstance(given, Path) else None
         self.text = self.file.read_bytes() if self.file else chosen.model_dump_json().encode()
-        self.root, self.interpreter = root, Interpreter()
+        self.root = root
         self.kept, self.inspections = root and root / INSPECTIONS, list[Inspection]()
         self.experiments = self._experiments([self._request(name) for name in chosen.experiments])
         self.check_size({name: each.least_jobs for name, each in self.experiments.items()})
@@ -83,19 +82,11 @@ class Plan:
             about = f"\n{self.configuration.about}".rstrip()
             raise UserError(f"{where}.sources: {error}{about}") from error
 
-    def _inspection(
-        self,
-        requests: Sequence[Request] | Sequence[FunctionRequest],
-        sources: Mapping[str, Path],
-        limit: int,
-    ) -> Inspection:
-        return Inspection(requests, sources, self.folder, limit, self.kept, self.interpreter)
-
     def _functions(
         self, named: Mapping[str, str], where: str, listed: Sequence[str]
     ) -> PlannedFunctions:
         sources = self._sources(listed, where.rpartition(".")[0])
-        planner = partial(self._inspection, sources=sources, limit=0)
+        planner = partial(Inspection, sources=sources, folder=self.folder, limit=0, kept=self.kept)
         return PlannedFunctions(named, where, self.folder, self.configuration.seed, planner)
 
     def _control_of(self, name: str) -> PlannedExperiment:
@@ -111,7 +102,7 @@ class Plan:
         for (file, listed), group in groups.items():
             sources = self._sources(listed, group[0].where)
             limit = chosen.limits.jobs
-            own = self._inspection(group, sources, limit) if file else None
+            own = Inspection(group, sources, self.folder, limit, self.kept) if file else None
             self.inspections += [own] if own else []
             for request in group:
                 outline = own.outline(request) if own else request.outline(limit)

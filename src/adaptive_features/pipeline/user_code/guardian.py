@@ -26,7 +26,6 @@ GRACE_SECONDS = 25  # for the command's own handler of SIGTERM. SLURM grants 30 
 FOREGROUND = "--foreground"  # before the command, if it is to keep the terminal
 # The command's temporary folder. It is read before a run sets its own TMPDIR.
 TEMPORARY = Path(tempfile.gettempdir()).resolve()
-CAN_FORK_LIBRARIES = sys.platform != "darwin"  # on macOS, a fork that has ours may abort
 _LONGEST_TMPDIR = 32  # a socket's path holds about 100 bytes, of which PyTorch's workers need 45
 _TERMINATED = TEMPORARY / ".terminated"
 
@@ -82,10 +81,6 @@ def exit_if_terminated(*, may_lag: bool = True) -> None:
         os._exit(128 + signal.SIGTERM)
 
 
-def how_killed(status: int) -> str:
-    return f"the process was killed: {signal.strsignal(-status)}"
-
-
 def _is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -133,7 +128,7 @@ def _guard(arguments: list[str], callers: list[psutil.Process], group: int | Non
     for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(each, lambda *_: None)  # children would inherit SIG_IGN, but not a handler
     if (status := _run(arguments, callers, group)) < 0:
-        print(how_killed(status), file=sys.stderr)
+        print(f"the process was killed: {signal.strsignal(-status)}", file=sys.stderr)
     return status if status >= 0 else 128 - status
 
 

@@ -1,4 +1,4 @@
-"""The child process that imports a user's file for planning."""
+"""The child process that imports a user's file for planning: `python -m THIS FOLDER`."""
 
 import gc
 import inspect
@@ -6,10 +6,11 @@ import json
 import os
 import pickle
 import signal
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from adaptive_features.core.errors import UserError, describe_failure
 from adaptive_features.pipeline.config.requests import (
@@ -20,8 +21,6 @@ from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.pipeline.user_code.inspecting.trial import Trial
 from adaptive_features.store.files import write_json
 
-_WITHOUT_GPU = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-
 
 def _answer(folder: Path) -> None:
     requests, project, texts, limit = pickle.loads((folder / "question").read_bytes())
@@ -31,6 +30,7 @@ def _answer(folder: Path) -> None:
         write_json(folder / "answer", {"error": f"{request.where}: {reason}", "exited": False})
         os.killpg(0, signal.SIGKILL)
 
+    guardian.detach_from_terminal()
     trial = Trial(project, texts, request.seed, refuse)
     try:
         with trial.running():
@@ -77,12 +77,7 @@ def _plain_number(value: Any) -> Any:
     return value.item()
 
 
-def main(folder: Path) -> NoReturn:
-    """The `folder` holds the question, and gets the answer and the output."""
-    with (folder / "output").open("ab") as output:
-        for stream in (1, 2):
-            os.dup2(output.fileno(), stream)
-    os.environ |= _WITHOUT_GPU | {"MPLBACKEND": "agg"}
+if __name__ == "__main__":
     gc.freeze()  # or the end of the user's program would search all our libraries for garbage
-    _answer(folder)
+    _answer(Path(sys.argv[1]))
     guardian.exit_soon(0)

@@ -4,12 +4,15 @@ Importing PyTorch or a data set takes seconds, so the child's answer is kept in 
 for as long as nothing that it used has changed.
 """
 
+import os
 import pickle
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +24,26 @@ from adaptive_features.pipeline.keys.fingerprints import OURS, Code, code_of
 from adaptive_features.pipeline.keys.implicit_inputs import Missed, Named, find_named, texts_in
 from adaptive_features.pipeline.keys.project import as_own_files, project_of, search_path_of
 from adaptive_features.pipeline.keys.secret import signature
-from adaptive_features.pipeline.user_code.interpreter import Interpreter
+from adaptive_features.pipeline.user_code import guardian
 from adaptive_features.simulation.outline import Outline
 from adaptive_features.store.files import digest, read_json, write_json
 
 CHILD = f"{OURS}.pipeline.user_code.inspecting.inspect_child"
+_WITHOUT_GPU = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
 
 
 @cache
 def _reader() -> TypeAdapter[Outline]:
     return TypeAdapter(Outline)
+
+
+def _run_and_load_ahead(command: list[str], **options: Any) -> None:
+    with subprocess.Popen(command, **options) as child:
+        try:
+            import_module("xarray")  # which planning the figures needs next
+            child.wait()
+        finally:
+            child.kill()
 
 
 class Inspection:
@@ -41,14 +54,13 @@ class Inspection:
         folder: Path,
         limit: int,
         kept: Path | None,
-        interpreter: Interpreter,
     ) -> None:
         """The requests share their file and `sources`.
 
         A grid of more than `limit` cells is not listed.
         """
         self.requests, self.sources, self.folder, self.limit = requests, sources, folder, limit
-        self.file, self.where, self.interpreter = requests[0].file, requests[0].where, interpreter
+        self.file, self.where = requests[0].file, requests[0].where
         given = (each.settings.parameters for each in requests if isinstance(each, Request))
         self.texts, search_path = sorted(set(texts_in(given))), search_path_of(self.file, sys.path)
         # Signed, since the answer says from where code is imported.
@@ -104,10 +116,14 @@ class Inspection:
 
     def _ask_child(self) -> dict[str, Any]:
         self.named(self.texts)  # which refuses a large file
+        environment = os.environ | _WITHOUT_GPU | {"MPLBACKEND": "agg"}
         with tempfile.TemporaryDirectory(prefix="afp-") as name:
             folder, question = Path(name), (self.requests, self.project, self.texts, self.limit)
             (folder / "question").write_bytes(pickle.dumps(question))
-            self.interpreter.inspect(folder)
+            command = guardian.command(sys.executable, "-P", "-m", CHILD, name)
+            with (folder / "output").open("wb") as output:
+                streams: Any = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                _run_and_load_ahead(command, env=environment, **streams)
             answer = read_json(folder / "answer")
             lines = (folder / "output").read_text(errors="replace").strip().splitlines()
         if "found" in answer:

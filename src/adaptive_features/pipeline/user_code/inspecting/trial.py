@@ -1,6 +1,5 @@
 """Run a user's file before it is known which of their modules it imports."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,7 +36,7 @@ class Trial(Session):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self.working_in(TEMPORARY / f"trial{os.getpid()}"):
+        with self.working_in(TEMPORARY / "trial"):
             yield
 
     def on_unknown_code(self, original: Path) -> None:
