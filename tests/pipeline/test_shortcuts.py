@@ -99,6 +99,31 @@ def test_jobs_share_a_process_and_their_runs_find_nothing_that_another_left(proj
     assert statuses == ["ok", "ok", "failed", "failed", "ok", "ok"]
 
 
+def test_a_daemon_that_outlives_its_run_writes_into_no_later_one(project):
+    """Each run leaves its folders empty, and a daemon that writes to both a little later."""
+    top = """
+def start_daemon():
+    if not (child := os.fork()):
+        os.setsid()
+        if not os.fork():
+            run_ended = time.time() + 0.3
+            while time.time() < run_ended + 1:
+                time.sleep(0.01)
+                for folder in (".", tempfile.gettempdir()) * (time.time() > run_ended):
+                    with contextlib.suppress(OSError):
+                        Path(folder, "left").touch()
+        os._exit(0)
+    os.waitpid(child, 0)
+"""
+    body = """time.sleep(0.6)
+        found = [Path(folder, "left").exists() for folder in (".", tempfile.gettempdir())]
+        start_daemon()"""
+    top = "import contextlib, time" + top
+    law = write_law(project, top, body=body, own="sum(found)", runs=3, parameters={})
+    law.start("run", "--cores", "1").communicate()
+    assert project.recorded("own") == [0, 0, 0]
+
+
 def test_only_a_living_free_child_is_given_a_job():
     free, (client, accepted) = FreeChildren(), socket.socketpair()
     busy, ended, waiting = (free.new_line() for _ in range(3))

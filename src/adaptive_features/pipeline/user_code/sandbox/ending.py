@@ -5,6 +5,7 @@ import ctypes
 import gc
 import io
 import os
+import resource
 import signal
 import sys
 import threading
@@ -43,6 +44,11 @@ def end_program(*, keeps_globals: bool) -> None:
     for child in _children():
         with suppress(psutil.Error):
             child.kill()
+
+
+def has_started_a_process() -> bool:
+    """Even one that has ended, and may have left a daemon."""
+    return bool(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss or _children())
 
 
 def _children() -> list[psutil.Process]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from adaptive_features.pipeline.keys.fingerprints import Project, is_litter, is_scratch
 from adaptive_features.pipeline.keys.implicit_inputs import Named
+from adaptive_features.pipeline.user_code.sandbox import spare_folders
 
 _MOST_MIRRORED = 1000  # entries of a source that could also be one link
 
@@ -86,11 +87,7 @@ class Tree:
 
 class RunFolder:
     def __init__(self, place: Path, tree: Tree, spare: Path | None = None) -> None:
-        """`place` stands for the tree's root.
-
-        Most runs leave it empty. It then waits at `spare` for the next run, since removing a folder
-        may wait for the disk.
-        """
+        """`place` stands for the tree's root. If left empty, it waits at `spare` for another."""
         self.place, self.tree, self.spare = place, tree, spare
 
     def copy_of(self, original: Path | str) -> Path:
@@ -125,9 +122,8 @@ class RunFolder:
         What a resumed run has written there stays. No file is rewritten, since it may be loaded.
         """
         tree = self.tree
-        with suppress(OSError):
-            if self.spare:
-                self.spare.rename(self.place)
+        if self.spare:
+            spare_folders.take(self.spare, self.place)
         for folder in tree.folders:
             os.makedirs(self._within(folder).removesuffix("/."), exist_ok=True)  # noqa: PTH103
         for original, text in tree.code.items():
@@ -153,10 +149,8 @@ class RunFolder:
                 copy = self._within(original)
                 if original not in tree.copies or filecmp.cmp(original, copy, shallow=False):
                     os.unlink(copy)  # noqa: PTH108
-        with suppress(OSError):
-            if self.spare and not os.listdir(self.place):  # noqa: PTH208
-                self.place.rename(self.spare)
-                return
+        if self.spare and spare_folders.hand_on(self.place, self.spare):
+            return
         for folder, _, _ in os.walk(self.place, topdown=False):
             if folder.endswith("/__pycache__"):
                 shutil.rmtree(folder, ignore_errors=True)

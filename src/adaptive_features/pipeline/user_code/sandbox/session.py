@@ -22,7 +22,13 @@ from adaptive_features.models.own.generators import after_executing
 from adaptive_features.pipeline.keys.implicit_inputs import BESIDE_CODE, Missed, without_values
 from adaptive_features.pipeline.keys.libraries import version_of
 from adaptive_features.pipeline.user_code.guardian import TEMPORARY
-from adaptive_features.pipeline.user_code.sandbox import compile_caches, ending, hooks, importing
+from adaptive_features.pipeline.user_code.sandbox import (
+    compile_caches,
+    ending,
+    hooks,
+    importing,
+    spare_folders,
+)
 from adaptive_features.pipeline.user_code.sandbox.folder import RunFolder, Tree
 from adaptive_features.pipeline.user_code.sandbox.guard import Guard
 from adaptive_features.simulation.kernels import users_cache
@@ -38,7 +44,6 @@ class Session:
     ) -> None:
         """`refuse` and `free` are the guard's."""
         self.tree, self.seed, self.warnings = tree, seed, list[str]()
-        self.temporary = f"{TEMPORARY}/{os.getpid()}"  # a job's runs take turns in it
         free = [TEMPORARY, *free]
         with suppress(RuntimeError):  # a variant, or a call of `simulate`, loads kernels from there
             free.append(users_cache())
@@ -86,7 +91,7 @@ class Session:
                 os.chdir(folder.copy_of(self.tree.project.folder))
             self.guard.folders.append(folder)
             if len(self.guard.folders) == 1:
-                undo.enter_context(_own_temporary_folder(self.temporary))
+                undo.enter_context(_own_temporary_folder())
                 sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
                 undo.callback(sys.meta_path.remove, self)
                 undo.enter_context(hooks.guarded_by(self.guard))
@@ -248,25 +253,17 @@ def _can_run_again(module: ModuleType) -> bool:
 
 
 @contextmanager
-def _own_temporary_folder(folder: str) -> Iterator[None]:
-    """It starts empty, or one run could read what another has left."""
-    _make_empty(folder)
+def _own_temporary_folder() -> Iterator[None]:
+    """Otherwise one run could read what another has left."""
+    folder, spare = f"{TEMPORARY}/{os.urandom(4).hex()}", f"{TEMPORARY}/spare{os.getppid()}"
+    spare_folders.take(spare, folder)
     os.environ["TMPDIR"] = tempfile.tempdir = folder
     try:
         yield
     finally:
         os.environ["TMPDIR"] = tempfile.tempdir = str(TEMPORARY)
-        _make_empty(folder)
-
-
-def _make_empty(folder: str) -> None:
-    """Most are, and removing a folder may wait for the disk."""
-    with suppress(FileNotFoundError):
-        if not os.listdir(folder):  # noqa: PTH208
-            return
-        used = Path(folder).rename(f"{folder}-{os.urandom(4).hex()}")  # in case not all can go
-        shutil.rmtree(used, ignore_errors=True)
-    os.mkdir(folder)  # noqa: PTH102
+        if not spare_folders.hand_on(folder, spare):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _end_unless_raised(error: type[BaseException] | None, *_: Any) -> None:
