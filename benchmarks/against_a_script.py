@@ -8,9 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+from scipy import stats
 from tables import save
 
-REPEATS = 5
+REPEATS = 12
 AFP = [sys.executable, "-m", "adaptive_features.cli", "run", "--cores", "2", "--config"]
 COMMANDS = {
     "360 runs and their figure, as a plain script": [sys.executable, "plain.py"],
@@ -18,6 +20,10 @@ COMMANDS = {
     "With ten times the steps, as a plain script": [sys.executable, "plain.py", "10"],
     "The same, with `afp run`": [*AFP, "longer.yaml"],
     "One run and its figure, with `afp run`": [*AFP, "one.yaml"],
+}
+PEERS = {
+    "The same sweep, with `afp run`": "360 runs and their figure, as a plain script",
+    "The same, with `afp run`": "With ten times the steps, as a plain script",
 }
 
 
@@ -29,6 +35,13 @@ def seconds_after_an_edit(command, folder):
     return time.perf_counter() - began
 
 
+def ratio(ours, peers):
+    """The geometric mean over the rounds, and its 95% interval."""
+    logarithms = np.log(np.divide(ours, peers))
+    low, high = np.exp(stats.ttest_1samp(logarithms, 0).confidence_interval())
+    return f"{np.exp(logarithms.mean()):.2f} [{low:.2f}, {high:.2f}]"
+
+
 def rows():
     with tempfile.TemporaryDirectory() as name:
         folder = shutil.copytree(Path(__file__).with_name("latency"), Path(name, "latency"))
@@ -37,9 +50,14 @@ def rows():
             [seconds_after_an_edit(command, folder) for command in COMMANDS.values()]
             for _ in range(REPEATS + 1)
         )
-    for task, seconds in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
-        spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
-        yield {"Task": task, "Median, s": f"{statistics.median(seconds):.1f}", "Range": spread}
+    measured = dict(zip(COMMANDS, zip(*rounds, strict=True), strict=True))
+    for task, seconds in measured.items():
+        yield {
+            "Task": task,
+            "Median, s": f"{statistics.median(seconds):.1f}",
+            "Range": f"{min(seconds):.1f} to {max(seconds):.1f}",
+            "Ratio to the script": ratio(seconds, measured[PEERS[task]]) if task in PEERS else "",
+        }
 
 
 if __name__ == "__main__":
