@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
-from tables import save
+import xarray as xr
+from tables import save, with_interval
+
+from adaptive_features.studies.common.estimators import geometric_mean
 
 REPEATS = 12
 AFP = [sys.executable, "-m", "adaptive_features.cli", "run", "--cores", "2", "--config"]
@@ -37,9 +39,8 @@ def seconds_after_an_edit(command, folder):
 
 def ratio(ours, peers):
     """The geometric mean over the rounds, and its 95% interval."""
-    logarithms = np.log(np.divide(ours, peers))
-    low, high = np.exp(stats.ttest_1samp(logarithms, 0).confidence_interval())
-    return f"{np.exp(logarithms.mean()):.2f} [{low:.2f}, {high:.2f}]"
+    ratios = xr.DataArray(np.divide(ours, peers), dims="seed")
+    return with_interval(geometric_mean(ratios), ".2f")
 
 
 def rows():
